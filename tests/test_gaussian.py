@@ -104,12 +104,15 @@ def test_eliminate_gives_the_conditional_gaussian():
     np.testing.assert_allclose(gain, stacked(-conditional @ precision[..., 1:, :1])[:, :, 0])
 
 
-def test_cholesky_agrees_with_numpy():
-    root = compiled(lambda matrix: cholesky(matrix, np.full((3, 2), 1e-9)))(stacked(SPREADS))
+@pytest.mark.parametrize("small", [True, False])
+def test_cholesky_agrees_with_numpy(small):
+    root = compiled(lambda matrix: cholesky(matrix, np.full((3, 2), 1e-9), small=small))(stacked(SPREADS))
     np.testing.assert_allclose(root, stacked(np.linalg.cholesky(SPREADS)), atol=1e-12)
 
 
 def test_cholesky_puts_its_floor_under_a_singular_matrix():
     matrix = np.outer([2.0, 0.0, -1.0], [2.0, 0.0, -1.0])
-    root = compiled(lambda matrix: cholesky(matrix, np.array([[1e-3], [1e-4], [1e-5]])))(matrix[:, None])
+    root = compiled(lambda matrix: cholesky(matrix, np.array([[1e-3], [1e-4], [1e-5]]), small=True))(
+        matrix[:, None]
+    )
     np.testing.assert_allclose(root[:, 0], [[2, 0, 0], [0, 1e-4, 0], [-1, 0, 1e-5]], atol=1e-12)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dualwire._changes import Changes
 from dualwire._distributions import Uniform
-from dualwire._gaussian import cholesky, covariance, diagonal, eliminate, transform
+from dualwire._gaussian import FEW, cholesky, covariance, diagonal, transform
 from dualwire._layout import Layout, pack_blocks
 from dualwire._model import Model
 from dualwire._numerics import Array, column, stacked, wrap
@@ -24,6 +24,8 @@ _FARTHEST_UNIFORM, _FARTHEST = 3.5, 8.0
 """The bounds on an unknown's standard normal. Far out, a `Uniform` has no slope that could bring it back."""
 _WILDEST = 1e9
 """A reading this many scales from its prediction is a gap: rounding would lose the root beside it."""
+_GAP = 1e30
+"""The noise of a missing reading, in scales."""
 _MISFIT = 25.0
 """The squared normalised error, per reading, beyond which a hypothesis does not fit."""
 
@@ -72,7 +74,8 @@ class Filter:
 
         rows = self.layout.shape[0]
         columns = 2 * rows + 3 if survey.curved_move else rows
-        self.work = len(model.prior) * len(blocks) * rows**2 * (columns + 4 * rows)
+        rivals = (len(model.prior) - 1) * count * len(survey.exact)
+        self.work = len(model.prior) * len(blocks) * rows**2 * (columns + 4 * rows) + 25 * rivals
         """About the number of multiplications in one step."""
 
         # Noise may depend on a state that another sensor reads exactly, so that one is taken in first.
@@ -119,7 +122,7 @@ class Filter:
         spread = covariance(root) + diagonal(column(self._process_sd**2, mean) + widening)
         mean, spread, log_weight = self._changes(mean, spread, belief.log_weight)
         known = self.model.known.advance(belief.known, action)
-        return Belief(mean, self._root(spread), log_weight, known)
+        return Belief(mean, cholesky(spread, self._least, small=len(mean) < FEW), log_weight, known)
 
     def correct(self, belief: Belief, told: Array, *, complete: bool = False) -> Belief:
         """The belief after the readings and setpoints in `told`. Unless `complete`, NaN is a gap."""
@@ -134,10 +137,6 @@ class Filter:
             errors = jax.tree.map(jnp.add, errors, found)
         bound = column(self._farthest, belief.mean)
         return belief._replace(mean=jnp.clip(belief.mean, -bound, bound)), errors
-
-    def _root(self, spread: Array) -> Array:
-        """The root of a covariance. That of a point only holds the floors, and needs no slope."""
-        return cholesky(jax.lax.stop_gradient(spread) if self.survey.certain else spread, self._least)
 
     def _flow(self, variables: Array, known: Array, acting: Array) -> Array:
         """The next values of points (variable, column, hypothesis, *batch)."""
@@ -155,7 +154,11 @@ class Filter:
     def _take_in(
         self, belief: Belief, reading: Array, layout: Layout, complete: bool
     ) -> tuple[Belief, Errors]:
-        """Condition on the readings of one table, a row at a time."""
+        """Condition on the readings of one table.
+
+        The root of the readings' and variables' joint covariance holds it all: the readings' standard
+        deviations, each given those before it, the gains below them, and the variables' new root.
+        """
         model, rows = self.model, layout.shape[0]
         angles = layout.constant(model.reading_angles, 0.0)
 
@@ -173,27 +176,34 @@ class Filter:
         padding[2] = (0, slopes.shape[2] - belief.root.shape[2])
         joint = covariance(stacked(slopes[:rows], jnp.pad(belief.root, padding)))
         mean, table = stacked(sensed[:rows], belief.mean), layout.split(reading)[:, :, None]
-        misfit = volume = jnp.zeros(())
-        errors = []
+        seen = abs(table - sensed[:rows]) < _WILDEST * scale
+        if not complete:
+            noise = jnp.where(seen, noise, (_GAP * scale) ** 2)
+        joint = joint + diagonal(stacked(noise, jnp.zeros_like(belief.mean)))
+        least = np.vstack([_SENSOR_FLOOR * scale.reshape(layout.shape), self._least])
+        root = cholesky(joint, least, small=len(belief.mean) < FEW)
+
+        raw = []
         for row in range(rows):
             error = wrap(table[row] - mean[0], angles[row])
-            variance = jnp.maximum(joint[0, :, 0], 0.0) + noise[row]
-            # Variance that comes from the floors alone is no evidence.
-            log_variance = jnp.log(jnp.maximum(variance, (10 * _PROCESS_FLOOR * scale[row]) ** 2))
-            seen = abs(table[row] - mean[0]) < _WILDEST * scale[row]
-            if not complete:
-                error, log_variance = jnp.where(seen, error, 0.0), jnp.where(seen, log_variance, 0.0)
-                variance = jnp.where(seen, variance, jnp.inf)
-            errors.append(Errors(error, error * jnp.exp(-log_variance / 2), 1.0 - seen))
-            gain, joint = eliminate(joint, variance)
-            mean = mean[1:] + gain * error
-            misfit, volume = misfit + (error**2 / variance).sum(axis=0), volume + log_variance.sum(axis=0)
+            raw.append(error if complete else jnp.where(seen[row], error, 0.0))
+            mean = mean[1:] + root[row + 1 :, :, row] * (raw[-1] / root[row, :, row])
+        errors, sd = jnp.stack(raw), jnp.stack([root[row, :, row] for row in range(rows)])
+        # Variance that comes from the floors alone is no evidence.
+        honest = jnp.maximum(sd, 10 * _PROCESS_FLOOR * scale)
+        log_weight = weigh(
+            belief.log_weight, errors / sd, jnp.where(complete | seen, honest, 1.0), len(reading)
+        )
+        after = Belief(wrap(mean, self.angles), root[rows:, :, rows:], log_weight, belief.known)
+        return after, Errors(*map(layout.join, (errors, errors / honest, 1.0 - seen)))
 
-        log_weight = belief.log_weight
-        if len(log_weight) > 1:
-            # When no hypothesis fits, the noise is larger than declared, and the evidence counts for less.
-            excess = jnp.maximum(misfit.min(axis=0) / (_MISFIT * len(reading)), 1.0)
-            log_weight = jax.nn.log_softmax(log_weight - (misfit / excess + volume) / 2, axis=0)
-            log_weight = jnp.maximum(log_weight, _LEAST_LOG_WEIGHT)
-        after = Belief(wrap(mean, self.angles), self._root(joint), log_weight, belief.known)
-        return after, Errors(*(layout.join(jnp.stack(part)) for part in zip(*errors, strict=True)))
+
+def weigh(log_weight: Array, errors: Array, sd: Array, readings: int) -> Array:
+    """Bayes' rule, from normalised errors and standard deviations as (row, block, hypothesis, *batch)."""
+    if len(log_weight) == 1:
+        return log_weight
+    misfit, volume = (errors**2).sum(axis=(0, 1)), jnp.log(sd).sum(axis=(0, 1))
+    # When no hypothesis fits, the noise is larger than declared, and the evidence counts for less.
+    excess = jnp.maximum(misfit.min(axis=0) / (_MISFIT * readings), 1.0)
+    log_weight = jax.nn.log_softmax(log_weight - misfit / excess / 2 - volume, axis=0)
+    return jnp.maximum(log_weight, _LEAST_LOG_WEIGHT)

@@ -19,7 +19,7 @@ from dualwire._numerics import Array, column, wrap
 
 _LARGE = 5
 """From this many rows, a library's matrix product beats a vectorised sum."""
-_FEW = 4
+FEW = 4
 """Up to this many columns, `transform` tries four points along each and one for each pair."""
 _PATTERNS = 3
 
@@ -42,13 +42,13 @@ def _rule(size: int) -> _Rule:
     With many columns, three nodes serve for five, and a few patterns of signs for all the pairs: the square
     of what a pattern adds beyond its columns' own changes is, on average, the sum over the pairs.
     """
-    order, eye = 5 if size <= _FEW else 3, np.eye(size)
+    order, eye = 5 if size <= FEW else 3, np.eye(size)
     nodes, weights = (np.delete(values, order // 2) for values in hermite_e.hermegauss(order))
     norms = np.sqrt([2 * math.pi * math.factorial(degree) for degree in range(order)])
     hermite = hermite_e.hermevander(nodes, order - 1) * weights[:, None] / norms
     along = np.hstack([np.kron(hermite[:, :1], np.ones((size, 1))), np.kron(hermite[:, 1:], eye)])
 
-    if size <= _FEW:
+    if size <= FEW:
         mixes, share = (
             np.reshape([eye[i] + eye[j] for i, j in itertools.combinations(range(size), 2)], (-1, size)).T,
             1.0,
@@ -128,9 +128,9 @@ def eliminate(matrix: Array, pivot: Array) -> tuple[Array, Array]:
     return gain, matrix[1:, :, 1:] - gain[:, :, None] * jnp.swapaxes(matrix[1:, :, 0], 0, 1)[None]
 
 
-def cholesky(matrix: Array, least: np.ndarray) -> Array:
+def cholesky(matrix: Array, least: np.ndarray, *, small: bool) -> Array:
     """The lower-triangular root, with `least` (row, block) as a floor under its diagonal."""
-    if len(matrix) >= _FEW:
+    if not small:
         # Unrolled, this takes seconds to compile. The addition is more than rounding can take away.
         raised = matrix * (1 + 1e-13 * column(np.eye(len(matrix))[:, None], matrix)) + column(
             diagonal(least**2), matrix

@@ -55,13 +55,12 @@ def learn(world: World, rng: np.random.Generator, effort: float, steps: int | No
     """
     pilot = fly_pilot(world.features, world.simulator, regulator(world.probe, world.simulator.survey), rng)
     network = Network(world.features, pilot.used)
-    count, decisions, rounds = _budget(network)
+    count, decisions, rounds, largest = _budget(network)
     rounds = math.ceil(effort * rounds)
     if steps is not None:
         if steps < count * decisions:
             raise InvalidValue(f"steps must be at least {count * decisions} for wires, but got {steps}.")
         rounds = min(rounds, steps // (count * decisions))
-    largest = _STEP if count * decisions == _BATCH * UPDATES else _SMALL_BATCH_STEP
     checks = {rounds * k // _CHECKS for k in range(_CHECKS + 1)}
 
     plant, chance = world.plant, world.simulator.chance
@@ -111,22 +110,23 @@ def learn(world: World, rng: np.random.Generator, effort: float, steps: int | No
             yield stage(turn + 1)
 
 
-def _budget(network: Network) -> tuple[int, int, int]:
-    """The walkers, their decisions in a round, and the rounds: more for more inputs, less for a dear filter.
+def _budget(network: Network) -> tuple[int, int, int, float]:
+    """The walkers, their decisions in a round, the rounds, and the largest step.
 
-    It follows from sizes and never from a clock, so that a seed gives one controller on a fast or a slow day.
+    There are more rounds for more inputs, and fewer for a dear filter. That follows from sizes and never from
+    a clock, so that a seed gives one controller on a fast or a slow day.
     """
     model = network.model
-    rivals = (len(model.prior) - 1) * model.count * len(model.plant.readings)
-    bank = network.features.filter
     # About the microseconds that one walker takes for eight decisions.
-    price = 200 + (0.05 if bank.survey.certain else 0.2) * bank.work + 5 * rivals
+    price = 200 + 0.2 * network.features.filter.work
     count = _BATCH if price < 450 else _BATCH // 2
     wanted = np.clip(330 * math.sqrt(len(network.used)), 800, 1600)
     # A plant that is slow beside its decisions needs long traces: with short ones, the value's slopes drift.
     stretch = 4 if model.plant.horizon >= 150 else 2 if model.plant.horizon >= 60 else 1
     walkers = count // stretch
-    return walkers, UPDATES * stretch, int(min(wanted, max(1.4e8 / (price * walkers * stretch), 300)))
+    affordable = 1.25e8 / (stretch * (price * walkers + 10_000))
+    step = _STEP if count == _BATCH else _SMALL_BATCH_STEP
+    return walkers, UPDATES * stretch, int(min(wanted, max(affordable, 300))), step
 
 
 def _pace(step: float, done: float, runaway: bool) -> Pace:

@@ -52,8 +52,12 @@ def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: fl
     scale = np.clip(np.nan_to_num(np.nanstd(run.constraints, axis=(0, 2))), widest / 30, widest)
     shortfall = np.minimum(ndtri(np.maximum(broken, aim / 3)) - ndtri(aim), 1.0)
     excess = np.nan_to_num(np.nanquantile(run.constraints, 1 - aim, axis=(0, 2)))
-    step = np.clip(excess * np.where(excess > 0, 1.5, pace / 2), -pace / 2 * prices.margin, _STRIDE * scale)
-    stubborn = (broken > 1.5 * risk) & (excess > _STRIDE * scale)
+    # Breaches come in runs, so a few episodes can make a trial look bad. Margins and weights are slow to
+    # come down, and rise only for what chance cannot explain.
+    surely = broken - 2 * (run.constraints > 0).mean(axis=0).std(axis=1) / np.sqrt(len(run.survived))
+    push = np.where(excess > 0, 1.5 * (surely > aim), pace / 2)
+    step = np.clip(excess * push, -pace / 2 * prices.margin, _STRIDE * scale)
+    stubborn = (surely > risk) & (excess > _STRIDE * scale)
     return prices._replace(
         scale=scale,
         weight=np.minimum(prices.weight * np.where(stubborn, 2.0, 1.0), prices.ceiling),

@@ -11,11 +11,11 @@ from dualwire._check import Checker
 from dualwire._controller import Controller
 from dualwire._errors import InvalidValue, positive_number, unknown_name, whole_number
 from dualwire._features import Features
-from dualwire._filter import Filter
 from dualwire._methods import METHODS
 from dualwire._model import Model
 from dualwire._options import check_options
 from dualwire._plant import Plant, require_plant
+from dualwire._point import training_filter
 from dualwire._prober import Prober
 from dualwire._simulator import Simulator
 from dualwire._survey import survey
@@ -74,4 +74,4 @@ def study(plant: Plant) -> World:
     model = Model(require_plant(plant))
     probe = Prober(model)
     findings = survey(probe)
-    return World(Features(Filter(model, findings)), Simulator(probe.chance, findings), probe)
+    return World(Features(training_filter(model, findings)), Simulator(probe.chance, findings), probe)
