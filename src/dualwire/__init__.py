@@ -2,6 +2,8 @@
 
 from dualwire import gallery
 from dualwire._check import Training
+from dualwire._compare import compare
+from dualwire._comparison import Comparison, Gap, Verdict
 from dualwire._controller import Controller, load
 from dualwire._devices import Action, Sensor
 from dualwire._distributions import Choice, LogNormal, Normal, Uniform
@@ -16,20 +18,23 @@ from dualwire._errors import (
     UnknownName,
 )
 from dualwire._estimates import Estimate
-from dualwire._evaluate import Evaluation, Trajectories, evaluate
+from dualwire._evaluate import evaluate
 from dualwire._extras import to_gym
 from dualwire._plant import Plant
+from dualwire._results import Evaluation, Trajectories
 from dualwire._train import train
 from dualwire._wires import interpolate
 
 __all__ = [
     "Action",
     "Choice",
+    "Comparison",
     "Controller",
     "DualwireError",
     "Estimate",
     "Evaluation",
     "FileError",
+    "Gap",
     "InvalidType",
     "InvalidValue",
     "LogNormal",
@@ -43,6 +48,8 @@ __all__ = [
     "Trajectories",
     "Uniform",
     "UnknownName",
+    "Verdict",
+    "compare",
     "evaluate",
     "gallery",
     "interpolate",

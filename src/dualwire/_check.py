@@ -29,6 +29,9 @@ class Training:
     method: str
     steps: int
     """The simulated decisions that it learned from."""
+    effort: float
+    curve: list[list[float]]
+    """For each trial during training, the steps so far, the cost and its standard error."""
 
     def __str__(self) -> str:
         failures = f", {self.failure_rate:.1%} of episodes fail" if self.failure_rate else ""
@@ -45,23 +48,31 @@ class Checker:
         self._decisions = min(self.plant.horizon, LONGEST)
         self._least = self._decisions * simulator.survey.least_cost
         self._tried: list[tuple[Learned, np.ndarray, np.ndarray]] = []
+        self._curve: list[list[float]] = []
 
     @np.errstate(all="ignore")
-    def consider(self, learned: Learned) -> float:
-        """Try `learned`, and return its cost."""
+    def consider(self, learned: Learned, steps: int) -> float:
+        """Try what was `learned` from `steps` decisions, and return its cost."""
         run = trial(self.agent, self.simulator, learned, self._seed, self._decisions)
-        self._tried.append((learned, run.costs.sum(axis=0), run.violations(self._decisions)))
-        return float(run.costs.sum(axis=0).mean())
+        totals = run.costs.sum(axis=0)
+        self._tried.append((learned, totals, run.violations(self._decisions)))
+        self._curve.append([steps, float(totals.mean()), standard_error(totals)])
+        return self._curve[-1][1]
 
     @np.errstate(all="ignore")
-    def close(self, method: str, steps: int) -> tuple[Learned, Training]:
-        """The best weights, if they hold up on fresh draws, and past the horizon if the task goes on."""
-        horizon = self.plant.horizon
+    def best(self) -> Learned:
+        """The weights to keep."""
         # Rough weights can gain a little by leaning towards the next setpoint, which is a steady offset.
         slack = _LEANING * abs(self._tried[-1][1].mean() - self._least) if self.plant.setpoints else 0.0
-        best = choose([stage[1:] for stage in self._tried], self.plant.risk, slack)
-        (learned, kept, _), last = self._tried[best], self._tried[-1][1]
-        if best == 0 < len(self._tried) - 1 and (self._beats(kept, last) or not np.isfinite(last).all()):
+        return self._tried[choose([stage[1:] for stage in self._tried], self.plant.risk, slack)][0]
+
+    @np.errstate(all="ignore")
+    def close(self, method: str, steps: int, effort: float) -> tuple[Learned, Training]:
+        """The best weights, if they hold up on fresh draws, and past the horizon if the task goes on."""
+        horizon, learned = self.plant.horizon, self.best()
+        (untrained, first, _), last = self._tried[0], self._tried[-1][1]
+        regressed = learned is untrained and len(self._tried) > 1
+        if regressed and (self._beats(first, last) or not np.isfinite(last).all()):
             problem = "Training diverged: it ended worse than the simple law that it started from."
             raise TrainingError(f"{problem} Try a larger effort or another seed.")
         decisions = horizon if self.plant.finite else max(horizon, min(20 * horizon, LONGEST // 2))
@@ -74,6 +85,8 @@ class Checker:
             violations=dict(zip(names, run.violations(horizon).tolist(), strict=True)),
             method=method,
             steps=steps,
+            effort=effort,
+            curve=self._curve,
         )
         faults = judge(self.plant, self.simulator.survey.least_cost, run)
         if self.plant.constraints is None and self._beats(idle := self._idle(len(totals)), totals):

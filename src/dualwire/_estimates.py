@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from dualwire._errors import unknown_name
 from dualwire._filter import Belief, Filter
-from dualwire._numerics import wrap
+from dualwire._numerics import column, wrap
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,40 +25,50 @@ class Estimate:
         return f"Estimate(mean={self.mean:.6g}, sd={self.sd:.3g}{probs})"
 
 
+def moments(bank: Filter, belief: Belief) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The mean and the standard deviation of each state and unknown, with the belief's batch axes."""
+    model, found = bank.model, {}
+    weights = softmax(belief.log_weight, axis=0)
+    tables = belief.mean, (belief.root**2).sum(axis=2)
+    all_means, all_variances = (table.reshape(-1, *weights.shape)[bank.layout.places] for table in tables)
+    for name in dict.fromkeys([*model.plant.states, *model.unknowns, *model.choices]):
+        if name in model.variables:
+            row = model.variables.index(name)
+            means, variances, angle = all_means[row], all_variances[row], model.angles[row]
+        else:
+            picks = column(model.picks[list(model.choices).index(name)], weights)
+            means, variances, angle = picks + 0 * weights, 0 * weights, np.array(False)
+        if name in model.unknowns:
+            means, variances = model.unknowns[name].mapped_moments(means, variances)
+        likeliest = np.take_along_axis(means, weights.argmax(axis=0)[None], axis=0)[0]
+        apart = wrap(means - likeliest, angle)
+        shift = (weights * apart).sum(axis=0)
+        sd = np.sqrt((weights * (variances + (apart - shift) ** 2)).sum(axis=0))
+        found[name] = wrap(likeliest + shift, angle), sd
+    return found
+
+
 class Estimates(Mapping[str, Estimate]):
     """The estimates of a plant's states and unknowns, by name. `belief` has no batch axes."""
 
     def __init__(self, bank: Filter, belief: Belief) -> None:
-        model = self._model = bank.model
-        self._names = tuple(dict.fromkeys([*model.plant.states, *model.unknowns, *model.choices]))
-        self._weights = softmax(belief.log_weight)
-        tables = belief.mean, (belief.root**2).sum(axis=2)
-        self._means, self._variances = (t.reshape(-1, len(self._weights))[bank.layout.places] for t in tables)
+        weights, model = softmax(belief.log_weight), bank.model
+        probs = {name: np.bincount(model.outcomes[row], weights) for row, name in enumerate(model.choices)}
+        self._found = {
+            name: Estimate(float(mean), float(sd), probs.get(name))
+            for name, (mean, sd) in moments(bank, belief).items()
+        }
 
     def __getitem__(self, name: str) -> Estimate:
-        model, weights, probs = self._model, self._weights, None
-        if name not in self._names:
-            raise unknown_name("state or unknown", name, self._names)
-        if name in model.choices:
-            row = list(model.choices).index(name)
-            probs = np.bincount(model.outcomes[row], weights)
-            means, variances, angle = model.picks[row], 0 * weights, np.array(False)
-        if name in model.variables:
-            row = model.variables.index(name)
-            means, variances, angle = self._means[row], self._variances[row], model.angles[row]
-        if name in model.unknowns:
-            means, variances = model.unknowns[name].mapped_moments(means, variances)
-        likeliest = means[weights.argmax()]
-        apart = wrap(means - likeliest, angle)
-        shift = weights @ apart
-        sd = np.sqrt(weights @ (variances + (apart - shift) ** 2))
-        return Estimate(float(wrap(likeliest + shift, angle)), float(sd), probs)
+        if name not in self._found:
+            raise unknown_name("state or unknown", name, self._found)
+        return self._found[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._found)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._found)
 
     def __repr__(self) -> str:
         return repr(dict(self))

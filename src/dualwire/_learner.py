@@ -37,7 +37,8 @@ _SETTLED = 0.6
 """The share of training after which the scales are fixed."""
 _FLOCKS = 2
 _REFRESH = 8
-_CHECKS = 3
+_CHECKS = np.array([0, 1, 2, 4, 8, 12]) / 12
+"""The shares of training at which the weights are tried on the plant."""
 _PRICINGS = np.linspace(0.12, 0.92, 12)
 """The shares of training at which the constraints' weights are adjusted."""
 
@@ -61,7 +62,7 @@ def learn(world: World, rng: np.random.Generator, effort: float, steps: int | No
         if steps < count * decisions:
             raise InvalidValue(f"steps must be at least {count * decisions} for wires, but got {steps}.")
         rounds = min(rounds, steps // (count * decisions))
-    checks = {rounds * k // _CHECKS for k in range(_CHECKS + 1)}
+    checks = set((_CHECKS * rounds).astype(int))
 
     plant, chance = world.plant, world.simulator.chance
     sizes = np.array(world.simulator.survey.constraint_scale)

@@ -10,6 +10,7 @@ from dualwire._filter import Belief
 from dualwire._network import ADVANTAGE_UNIT, Network, Scales, Weights
 from dualwire._numerics import Array
 from dualwire._q import Learned, Offer, allowed
+from dualwire._regulator import Regulator
 from dualwire._wires import interpolate
 
 _SCALE = "scale of "
@@ -19,6 +20,10 @@ def pack(weights: Weights, scales: Scales, rate: float) -> Learned:
     """All that training finds, under one set of names."""
     named = {_SCALE + name: np.asarray(array) for name, array in scales._asdict().items()}
     return {**weights, **named, "rate": np.asarray(rate)}
+
+
+def _scales(learned: Learned) -> Scales:
+    return Scales(*(learned[_SCALE + name] for name in Scales._fields))
 
 
 class NetworkQ:
@@ -33,7 +38,7 @@ class NetworkQ:
 
     def offer(self, learned: Learned, belief: Belief, t: Array) -> Offer:
         network, weights = self.network, dict(learned)
-        scales = Scales(*(learned[_SCALE + name] for name in Scales._fields))
+        scales = _scales(learned)
         x = network.standardise(scales, network.features.encode(belief))
         # An alarm can widen a belief beyond any that training met.
         x = jnp.where(self._spreads, jnp.clip(x, *scales.trained), x)
@@ -42,6 +47,19 @@ class NetworkQ:
         rank = scales.value * ADVANTAGE_UNIT * advantages
         best = scales.value * network.value(weights, scales, x, t) + learned["rate"] * network.remaining(t)
         return Offer(actions, rank, best - rank.min(axis=1))
+
+    def following(self, learned: Learned, law: Regulator) -> Learned:
+        """`learned`, with every wire on the linear `law` of the model's `z`."""
+        network, scales = self.network, _scales(learned)
+        visible = self.model.count + self.model.known.visible
+        rows = [network.used.index(place) for place in network.features.places[:visible]]
+        centre, feedback = scales.centre.copy(), np.zeros_like(scales.feedback)
+        centre[rows] = law.point[:visible]
+        feedback[rows] = (law.gain[:, :visible] * scales.spread[rows] / scales.action_spread[:, None]).T
+        scales = scales._replace(
+            centre=centre, action_centre=law.action, feedback=feedback, offsets=0 * scales.offsets
+        )
+        return pack({**learned, "wires exit": 0 * learned["wires exit"]}, scales, float(learned["rate"]))
 
     def at(self, learned: Learned, belief: Belief, t: Array, action: Array) -> Array:
         actions, rank, level = self.offer(learned, belief, t)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualwire._numerics import wrap
+from dualwire._numerics import Array, wrap
 from dualwire._prober import Prober
 from dualwire._survey import Survey
 
@@ -27,8 +27,7 @@ class Regulator(NamedTuple):
 def regulator(probe: Prober, survey: Survey) -> Regulator | None:
     """LQR about the point where it would itself settle, or None if the numbers overflow."""
     model = probe.model
-    count = model.size
-    unit = _UNIT * np.concatenate([survey.scale, (model.high - model.low) / 4])
+    count, unit = model.size, _units(probe, survey)
     centre = np.concatenate([model.start_mean @ model.prior, (model.low + model.high) / 2])
     decisions, law = min(4 * model.plant.horizon, _LONGEST), None
     for _ in range(_RELINEARISATIONS):
@@ -51,6 +50,21 @@ def regulator(probe: Prober, survey: Survey) -> Regulator | None:
         centre[count:] = np.clip(centre[count:], model.low + margin, model.high - margin)
         centre[:count] = np.clip(centre[:count], model.floor, model.ceiling)
     return law
+
+
+@np.errstate(all="ignore")
+def is_lqr(probe: Prober, survey: Survey, law: Regulator) -> bool:
+    """Whether the cost is curved in the states, and the law answers to them. If not, it is no regulator."""
+    model, unit = probe.model, _units(probe, survey)
+    cost = _approximate(probe, np.concatenate([law.point, law.action]), unit, model.plant.finite)[1]
+    answer = law.gain[:, : model.count] * unit[: model.count] / unit[model.size :, None]
+    return bool(
+        cost.diagonal()[1 : model.count + 1].max() > 1e-6 * abs(cost).max() and abs(answer).max() > 1e-9
+    )
+
+
+def _units(probe: Prober, survey: Survey) -> Array:
+    return _UNIT * np.concatenate([survey.scale, (probe.model.high - probe.model.low) / 4])
 
 
 def _approximate(

@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import jax
@@ -121,6 +121,14 @@ class Params(Signals):
         return (
             rest[-1] if key == "t" else Signals("action", context.actions, rest[len(context.setpoints) : -1])
         )
+
+
+def regrouped(p: Params, params: Mapping[str, Any], setpoints: Mapping[str, jax.Array]) -> Params:
+    """`p` with other params and setpoints. It keeps the last actions and the clock, and notes their use."""
+    context, rest = p._dualwire_context, p._dualwire_rest
+    values = tuple(jnp.asarray(value, rest[-1].dtype) for value in params.values())
+    rest = (*setpoints.values(), *rest[len(context.setpoints) :])
+    return Params(tuple(params), dataclasses.replace(context, setpoints=tuple(setpoints)), values, rest)
 
 
 def names_of(signals: Signals) -> tuple[str, ...]:

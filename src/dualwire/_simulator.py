@@ -71,15 +71,21 @@ class Simulator:
         return Outcome(*after, action, cost, model.constraints(z, picks, action), failing)
 
     def run(
-        self, policy: Policy, episodes: int, seed: Any, decisions: int, watch: Callable[[int, Decision], None]
+        self,
+        policy: Policy,
+        episodes: int,
+        seed: Any,
+        decisions: int,
+        watch: Callable[[int, Decision], None],
+        tell: Callable[[Array, Array], Array] | None = None,
     ) -> np.ndarray:
-        """The episodes' total costs. `watch` sees every decision."""
+        """The episodes' total costs. `watch` sees each decision; `tell(z, picks)` adds readings."""
         rng = np.random.default_rng(seed)
         z, picks = self.chance.draw(rng, episodes)
         total, running, memory = np.zeros(episodes), np.ones(episodes, bool), None
         for t in range(decisions):
             reading = self._measure(z, picks, rng.standard_normal((self.chance.sensing, episodes)))
-            actions, memory = policy(reading.T, memory)
+            actions, memory = policy((np.vstack([reading, tell(z, picks)]) if tell else reading).T, memory)
             after = self._advance(z, picks, actions.T, rng.standard_normal((self.noises, episodes)), t)
             cost, constraints = (
                 np.where(running, after.cost, 0.0),

@@ -41,7 +41,7 @@ def write(path: StrPath, plant: Plant, arrays: Mapping[str, np.ndarray], setting
     }
     # The checksum is of the values as they will be read back.
     header = json.loads(_json({"format": FORMAT, "plant": declared, "settings": dict(settings)}))
-    header["checksum"] = _checksum(header, tensors)
+    header["checksum"] = checksum(header, tensors)
     data = safetensors.numpy.save(tensors, metadata={_KEY: _json(header)})
     with _reporting("write", path):
         _replace(_target(path), data)
@@ -137,12 +137,13 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             f"{path} is in format {header['format']}, and this version of dualwire reads up to format "
             f"{FORMAT}. Upgrade dualwire to load it."
         )
-    if header.pop("checksum", None) != _checksum(header, tensors):
+    if header.pop("checksum", None) != checksum(header, tensors):
         raise FileError(f"{path} is damaged: it does not match its checksum. Copy it or save it again.")
     return header, tensors
 
 
 def under(prefix: str, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays whose names begin with `prefix`, without it."""
     return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
 
 
@@ -150,7 +151,8 @@ def _json(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"), default=lambda array: array.tolist())
 
 
-def _checksum(header: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
+def checksum(header: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
+    """A digest of JSON values and arrays."""
     digest = hashlib.sha256(_json(header).encode())
     for name, array in sorted(tensors.items()):
         digest.update(_json([name, array.dtype.name, array.shape]).encode())

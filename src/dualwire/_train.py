@@ -1,10 +1,9 @@
 """`train`: from a declared plant to a checked controller."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from threadpoolctl import threadpool_limits
 
 from dualwire._check import Checker
@@ -17,6 +16,8 @@ from dualwire._options import check_options
 from dualwire._plant import Plant, require_plant
 from dualwire._point import training_filter
 from dualwire._prober import Prober
+from dualwire._progress import Show, progress_bar
+from dualwire._q import Stage
 from dualwire._simulator import Simulator
 from dualwire._survey import survey
 from dualwire._world import World
@@ -50,23 +51,30 @@ def train(
         raise unknown_name("method", method, METHODS)
     check_options(train, METHODS[method].learn, method, options)
 
-    console = Console(stderr=True, quiet=not progress, markup=False, highlight=False)
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    bar = Progress(*columns, console=console, disable=not progress, redirect_stdout=False)
-    # The matrices are small, and idle BLAS threads would spin on the cores that the learner needs.
-    with bar, threadpool_limits(1, user_api="blas"):
-        task = bar.add_task("Studying the plant", total=None)
+    with progress_bar(progress) as show:
+        show("Studying the plant", None)
         world = study(plant)
-        checker = None
-        for stage in METHODS[method].learn(world, rng, effort, steps, **options):
+        stages = METHODS[method].learn(world, rng, effort, steps, **options)
+        checker, last = practise(world, stages, rng, show, "Training")
+        learned, training = checker.close(method, last.steps, float(effort))
+        show(f"Trained: {training}", 1.0)
+    return Controller(checker.agent, learned, training)
+
+
+def practise(
+    world: World, stages: Iterator[Stage], rng: np.random.Generator, show: Show, title: str
+) -> tuple[Checker, Stage]:
+    """Run a learner to its last stage, and try its contenders on the way."""
+    checker, text = None, title
+    # The matrices are small, and idle BLAS threads would spin on the cores that the learner needs.
+    with threadpool_limits(1, user_api="blas"):
+        for stage in stages:
             checker = checker or Checker(world.agent(stage.q), world.simulator, rng)
             if stage.contender:
-                bar.update(task, description=f"Training: cost {checker.consider(stage.learned):.4g}")
-            bar.update(task, completed=stage.done, total=1)
-        assert checker is not None
-        learned, training = checker.close(method, stage.steps)
-        bar.update(task, description=f"Trained: {training}")
-    return Controller(checker.agent, learned, training)
+                text = f"{title}: cost {checker.consider(stage.learned, stage.steps):.4g}"
+            show(text, stage.done)
+    assert checker is not None
+    return checker, stage
 
 
 def study(plant: Plant) -> World:
