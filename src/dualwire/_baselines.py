@@ -29,6 +29,7 @@ from dualwire._survey import Survey, survey
 from dualwire._told import Unknowns
 from dualwire._train import practise, study
 
+EFFORT = 1.0
 _EPISODES = 1000
 """On the nominal plant, to choose the fixed controller."""
 
@@ -69,7 +70,7 @@ def _train(plant: Plant, progress: bool) -> tuple[Learned, dict[str, Any]]:
         show("Studying the plant for its baselines", None)
         world, rng = study(designs.plants["certain"]), np.random.default_rng(0)
         checker, stage = practise(
-            world, _learner.learn(world, rng, 1.0, None), rng, show, "Training baselines"
+            world, _learner.learn(world, rng, EFFORT, None), rng, show, "Training baselines"
         )
         assert isinstance(stage.q, NetworkQ)
         wires, nominal = checker.best(), Bench(designs.plants["fixed"])
