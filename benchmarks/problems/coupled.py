@@ -56,7 +56,9 @@ class Coupled(LinearQuadratic):
 
     def plant(self) -> dw.Plant:
         return dw.Plant(
-            states=dict(zip(STATES, map(dw.Normal, self.start_mean, self.start_sd), strict=True)),
+            states=dict(
+                zip(STATES, map(dw.Normal, self.start_mean, self.start_sd, strict=True), strict=True)
+            ),
             actions={name: (-bound, bound) for name, bound in zip(ACTIONS, self.bound, strict=True)},
             step=lambda x, u, p: jnp.dot(self.a, jnp.asarray(x)) + jnp.dot(self.b, jnp.asarray(u)),
             process_noise=dict(zip(STATES, self.process_sd, strict=True)),

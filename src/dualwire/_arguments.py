@@ -4,8 +4,6 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from types import MappingProxyType
-from typing import ParamSpec, TypeVar
 
 import jax
 import numpy as np
@@ -26,16 +24,13 @@ from dualwire._errors import (
 MOST_COMBINATIONS = 128
 """The belief runs one filter for each combination of `Choice` values."""
 
-_Value = TypeVar("_Value")
-_Arguments = ParamSpec("_Arguments")
 
-
-def explain_keywords(init: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+def explain_keywords[**Arguments](init: Callable[Arguments, None]) -> Callable[Arguments, None]:
     """Make `Plant.__init__` refuse a wrong call with a DualwireError that suggests the right keyword."""
     keywords = dict(list(inspect.signature(init).parameters.items())[1:])
 
     @functools.wraps(init)
-    def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         if len(args) > 1:
             raise InvalidType("Plant takes keywords only, as in Plant(states=..., actions=..., ...).")
         for name in kwargs:
@@ -52,7 +47,9 @@ def explain_keywords(init: Callable[_Arguments, None]) -> Callable[_Arguments, N
     return checked
 
 
-def by_name(argument: str, given: object, check: Callable[[str, object], _Value]) -> Mapping[str, _Value]:
+def by_name[Value](
+    argument: str, given: object, check: Callable[[str, object], Value]
+) -> Mapping[str, Value]:
     """A mapping whose values have each passed `check(label, value)`. None is an empty one."""
     if given is None:
         given = {}
@@ -61,7 +58,7 @@ def by_name(argument: str, given: object, check: Callable[[str, object], _Value]
     for name in given:
         if not isinstance(name, str) or not name:
             raise InvalidType(f"The names in {argument} must be non-empty strings, but got {brief(name)}.")
-    return MappingProxyType({name: check(f"{argument}[{name!r}]", value) for name, value in given.items()})
+    return frozendict({name: check(f"{argument}[{name!r}]", value) for name, value in given.items()})
 
 
 def prior(label: str, value: object) -> float | Distribution:
@@ -151,7 +148,7 @@ def check_function(argument: str, function: object, signals: str) -> None:
         raise InvalidType(f"{expected}, but got {brief(function)}.")
     try:
         signature = inspect.signature(function, follow_wrapped=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return  # Some compiled callables have no signature; calling them will tell.
     try:
         signature.bind(*signals)

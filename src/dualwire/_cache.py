@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -14,14 +14,13 @@ from dualwire import _fingerprint, _store
 from dualwire._errors import DualwireError
 from dualwire._plant import Plant
 
-T = TypeVar("T")
 _Saved = tuple[Mapping[str, np.ndarray], dict[str, Any]]
 
 _IN_MEMORY = 4
 _recent: dict[Path, Any] = {}
 
 
-def kept(plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T]) -> T:
+def kept[T](plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T]) -> T:
     """`restore(*make())`. `make` runs only if no whole file is kept for this plant and this version."""
     folder = Path(os.environ.get("DUALWIRE_CACHE") or platformdirs.user_cache_path("dualwire"))
     path = folder / f"baselines-{version('dualwire')}-{_store.checksum(*_fingerprint.take(plant))[:32]}"

@@ -44,7 +44,7 @@ class Checker:
 
     def __init__(self, agent: Agent, simulator: Simulator, rng: np.random.Generator) -> None:
         self.agent, self.simulator, self.plant = agent, simulator, agent.model.plant
-        self._seed, self._fresh_seed = rng.integers(2**63, size=2)
+        self._seed, self._fresh_seed = map(int, rng.integers(2**63, size=2))
         self._decisions = min(self.plant.horizon, LONGEST)
         self._least = self._decisions * simulator.survey.least_cost
         self._tried: list[tuple[Learned, np.ndarray, np.ndarray]] = []

@@ -132,7 +132,7 @@ class Comparison(Mapping[str, Evaluation]):
     def __repr__(self) -> str:
         rows = self.table()
         widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         return "\n".join([*lines, "", *self.findings, "", str(self.verdict)])
 
     def _size(self, cost: float) -> float:

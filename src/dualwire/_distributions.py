@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, fields
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -172,8 +171,8 @@ class Choice(_Varying):
         return mean, math.hypot(*(math.sqrt(prob) * (value - mean) for value, prob in pairs))
 
 
-Continuous: TypeAlias = Normal | Uniform | LogNormal
-Distribution: TypeAlias = Normal | Uniform | LogNormal | Choice
+Continuous = Normal | Uniform | LogNormal
+Distribution = Normal | Uniform | LogNormal | Choice
 
 
 def support(value: float | Distribution) -> list[tuple[float, float]]:

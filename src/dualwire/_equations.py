@@ -1,7 +1,7 @@
 """The user's functions of named signals, as functions of plain vectors."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +12,11 @@ from dualwire._diagnosis import diagnosing
 from dualwire._errors import InvalidType, InvalidValue, brief, listing, unknown_name
 from dualwire._signals import Context, Params, Scalars, Signals, names_of
 
-ActionFunction: TypeAlias = Callable[[Any, Any, Any], Any]
+type ActionFunction = Callable[[Any, Any, Any], Any]
 """A user's function of (x, u, p)."""
-StateFunction: TypeAlias = Callable[[Any, Any], Any]
+type StateFunction = Callable[[Any, Any], Any]
 """A user's function of (x, p)."""
-Vector: TypeAlias = ArrayLike | Scalars
+type Vector = ArrayLike | Scalars
 
 
 class Equations:

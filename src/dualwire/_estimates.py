@@ -34,7 +34,7 @@ def moments(bank: Filter, belief: Belief) -> dict[str, tuple[np.ndarray, np.ndar
     for name in dict.fromkeys([*model.plant.states, *model.unknowns, *model.choices]):
         if name in model.variables:
             row = model.variables.index(name)
-            means, variances, angle = all_means[row], all_variances[row], model.angles[row]
+            means, variances, angle = all_means[row], all_variances[row], np.array(model.angles[row])
         else:
             picks = column(model.picks[list(model.choices).index(name)], weights)
             means, variances, angle = picks + 0 * weights, 0 * weights, np.array(False)

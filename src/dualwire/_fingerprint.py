@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,8 +18,8 @@ from dualwire._equations import Equations
 from dualwire._errors import listing
 from dualwire._plant import Plant
 
-_Arrays: TypeAlias = dict[str, np.ndarray]
-_Outputs: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], _Arrays]
+type _Arrays = dict[str, np.ndarray]
+type _Outputs = Callable[[np.ndarray, np.ndarray, np.ndarray], _Arrays]
 
 # Probes come in groups, each with its own distance from the start and its own tolerance, so that what
 # is large far away does not hide what is small near by. Half of the groups mix distances across states.
@@ -116,7 +116,7 @@ def _same(a: object, b: object) -> bool:
     if isinstance(a, dict) and isinstance(b, dict):
         return _same(list(a.items()), list(b.items()))
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
     if isinstance(a, float) and isinstance(b, float):
         return math.isclose(a, b, rel_tol=_ROUNDING)
     return a == b

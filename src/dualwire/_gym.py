@@ -18,7 +18,7 @@ _FARTHEST = 1e30
 """Stands for an observation's infinite bound, which Gymnasium's checker objects to."""
 
 
-class PlantEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+class PlantEnv(gymnasium.Env[np.ndarray, np.ndarray]):  # type: ignore[misc]
     """Failure terminates an episode. The horizon terminates a finite task, and truncates any other."""
 
     def __init__(self, plant: Plant, belief: bool) -> None:

@@ -3,14 +3,12 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-P = ParamSpec("P")
-R = TypeVar("R")
 Array = Any
 """A NumPy or a JAX array."""
 
@@ -18,7 +16,7 @@ Array = Any
 _COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"}
 
 
-def compiled(function: Callable[P, R], *, fetch: bool = True) -> Callable[P, R]:
+def compiled[**P, R](function: Callable[P, R], *, fetch: bool = True) -> Callable[P, R]:
     """`function` under `jit` with float64 on, whatever the caller's settings.
 
     It returns NumPy arrays, unless `fetch` is false: those results are only for other compiled functions.

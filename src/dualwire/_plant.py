@@ -153,7 +153,7 @@ class Plant:
             "finite": bool(finite),
         }
 
-    def replace(self, **changes: Any) -> "Plant":
+    def replace(self, **changes: Any) -> Plant:
         """A copy with these arguments changed, checked like a new plant. A mapping is replaced whole."""
         return Plant(**{**self._declared, **changes})
 
@@ -196,7 +196,7 @@ class Plant:
     def __delattr__(self, name: str) -> None:
         raise ReadOnly(f"A Plant is immutable. plant.replace({name}=None) gives a copy without it.")
 
-    def __reduce__(self) -> tuple[Callable[[], "Plant"], tuple[()]]:
+    def __reduce__(self) -> tuple[Callable[[], Plant], tuple[()]]:
         return functools.partial(Plant, **self._declared), ()
 
     def __repr__(self) -> str:

@@ -1,14 +1,11 @@
 """What simulated episodes gave."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas
 
 from dualwire._errors import listing
-
-if TYPE_CHECKING:
-    import pandas
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,10 +30,8 @@ class Trajectories:
     times: np.ndarray
     """(decision,), in the units of `dt`."""
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """One row for each decision that was made, with columns such as "state.position"."""
-        import pandas
-
         made = ~np.isnan(self.surprised)
         episode, decision = np.nonzero(made)
         columns = {"episode": episode, "decision": decision, "time": self.times[decision]}

@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from dualwire._errors import InvalidType, InvalidValue, ReadOnly, UnknownName, brief, listing, unknown_name
 
-Scalars: TypeAlias = tuple[jax.Array, ...]
+type Scalars = tuple[jax.Array, ...]
 """A vector as separate numbers. XLA differentiates these ten times as fast as slices of one array."""
 
 

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -22,7 +22,7 @@ from dualwire._plant import Plant
 
 FORMAT = 1
 
-StrPath: TypeAlias = str | os.PathLike[str]
+type StrPath = str | os.PathLike[str]
 
 _KEY = "dualwire"
 _CONTROLLER, _PROBE = "controller/", "probe/"

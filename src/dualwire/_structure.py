@@ -33,7 +33,7 @@ def structure(probe: Prober, z: Array, picks: Array, u: Array, step: Array) -> S
         for value in (z[row] + step[row], np.nan):
             other = z.copy()
             other[row] = value
-            moves, reads, blurs, costs, _, breaks = map(changed, here, probe(other, picks, u))
+            moves, reads, blurs, costs, _, breaks = map(changed, here, probe(other, picks, u), strict=True)
             links[row] |= np.concatenate([moves[:count], reads | blurs])
             sensed[row] |= reads
             valued[row] |= costs | breaks.any()

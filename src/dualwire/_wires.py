@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from dualwire._errors import InvalidType, InvalidValue, brief
 
-_Numbers: TypeAlias = ArrayLike | Sequence[Any]
+type _Numbers = ArrayLike | Sequence[Any]
 
 
 def interpolate(
@@ -56,7 +56,7 @@ def interpolate(
 
     traced = [array for array in (u, wires, y, c) if not isinstance(array, np.ndarray)]
     if not traced:
-        return np.float64(_surface(np, lambda value: value, u, wires, y, c))
+        return np.float64(float(_surface(np, lambda value: value, u, wires, y, c)))
     dtype = jnp.result_type(*traced, float)
     return jnp.asarray(
         _surface(jnp, jax.lax.stop_gradient, *(jnp.asarray(a, dtype) for a in (u, wires, y, c)))
@@ -92,7 +92,7 @@ def _real(name: str, value: Any) -> Any:
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
     try:
         array = jnp.asarray(value) if traced else np.asarray(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidValue(
             f"{name} must be a rectangular array of numbers, but got {brief(value)}."
         ) from None
@@ -100,7 +100,7 @@ def _real(name: str, value: Any) -> Any:
         raise InvalidType(f"{name} must hold real numbers, but got {brief(value)}.")
     if traced:
         return array
-    array = array.astype(np.float64)
-    if not np.isfinite(array).all():
+    numbers = np.asarray(array, np.float64)
+    if not np.isfinite(numbers).all():
         raise InvalidValue(f"{name} must be finite, but got {brief(value)}.")
-    return array
+    return numbers

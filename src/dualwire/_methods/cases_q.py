@@ -38,7 +38,8 @@ class Frame(NamedTuple):
 def action_grid(levels: int, actions: int) -> np.ndarray:
     """(candidate, action), as shares of each range. The mildest come first, and so win a tie."""
     grid = np.array(list(itertools.product(np.linspace(0.0, 1.0, levels), repeat=actions)))
-    return grid[np.argsort(((grid - 0.5) ** 2).sum(axis=1).round(12), kind="stable")]
+    ordered: np.ndarray = grid[np.argsort(((grid - 0.5) ** 2).sum(axis=1).round(12), kind="stable")]
+    return ordered
 
 
 def distances(points: Array, point: Array) -> Array:

@@ -32,7 +32,7 @@ class Table(NamedTuple):
         return {**named.pop("frame")._asdict(), **named}
 
     @classmethod
-    def unpack(cls, learned: Learned) -> "Table":
+    def unpack(cls, learned: Learned) -> Table:
         """The inverse of `pack`."""
         frame = Frame(*(jnp.asarray(learned[name]) for name in Frame._fields))
         return cls(frame, *(jnp.asarray(learned[name]) for name in cls._fields[1:]))

@@ -1,9 +1,6 @@
 """Built-in plants. Each is declared through the public interface alone, and reads as an example."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from types import MappingProxyType
 
 import dualwire as dw
 from dualwire.gallery._beacon import beacon
@@ -29,7 +26,7 @@ __all__ = [
     "unknown_gain",
 ]
 
-PLANTS: Mapping[str, Callable[[], dw.Plant]] = MappingProxyType(
+PLANTS: Mapping[str, Callable[[], dw.Plant]] = frozendict(
     {
         f.__name__: f
         for f in (car, unknown_gain, beacon, cart_pole, heaters, tanks, buck, quadrotor, bioreactor)

@@ -1,7 +1,5 @@
 """A plant on which a controller has to make a detour."""
 
-from __future__ import annotations
-
 import dualwire as dw
 
 

@@ -1,7 +1,5 @@
 """A fed-batch bioreactor, with the constants of do-mpc's example (Fiedler and others, 2023)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax.numpy as jnp

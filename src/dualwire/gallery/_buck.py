@@ -1,7 +1,5 @@
 """An averaged step-down converter."""
 
-from __future__ import annotations
-
 import dualwire as dw
 
 

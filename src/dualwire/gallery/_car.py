@@ -1,7 +1,5 @@
 """A plant on which a controller has to adapt."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import dualwire as dw

@@ -1,7 +1,5 @@
 """An unstable plant, on which a controller has to balance."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 from typing import Any

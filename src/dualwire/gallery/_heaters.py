@@ -1,7 +1,5 @@
 """The Temperature Control Lab: two heaters that warm each other, and a lagging sensor on each."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import dualwire as dw

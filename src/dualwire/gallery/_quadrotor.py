@@ -1,7 +1,5 @@
 """A planar quadrotor, with the constants of safe-control-gym (Yuan and others, 2022)."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Two cascaded tanks, after the benchmark of Schoukens and Noël (2017)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jax.numpy as jnp

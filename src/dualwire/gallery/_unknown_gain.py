@@ -1,7 +1,5 @@
 """A plant on which a controller has to probe."""
 
-from __future__ import annotations
-
 import jax.numpy as jnp
 
 import dualwire as dw

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy from matplotlib.figure import Figure
+
 from dualwire._store import _reporting, check_writable
 
 Cell = str | int | float | None
@@ -41,8 +43,6 @@ def figure(path: Path, title: str, columns: int = 1, rows: int = 1, **shared: An
 
     `shared` goes to `Figure.subplots`, as in `sharey=True`. No setting of matplotlib is changed.
     """
-    from matplotlib.figure import Figure
-
     width = _PANEL[0] * max(columns, 1.4)
     canvas = Figure(figsize=(width, _PANEL[1] * rows + 0.3), dpi=_DOTS_PER_INCH, layout="constrained")
     canvas.suptitle(title, fontsize=11)
@@ -77,7 +77,7 @@ def markdown(table: Table) -> str:
     rows = [names, *([_text(row.get(name)) for name in names] for row in plain(table))]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |\n" for row in rows)
 
 
 def plain(table: Table) -> Table:
