@@ -77,6 +77,7 @@ class Filter:
         rivals = (len(model.prior) - 1) * count * len(survey.exact)
         self.work = len(model.prior) * len(blocks) * rows**2 * (columns + 4 * rows) + 25 * rivals
         """About the number of multiplications in one step."""
+        self.work += self._integration(columns + 3)
 
         # Noise may depend on a state that another sensor reads exactly, so that one is taken in first.
         first = np.array(survey.exact) & callable(model.plant.sensor_noise)
@@ -137,6 +138,10 @@ class Filter:
             errors = jax.tree.map(jnp.add, errors, found)
         bound = column(self._farthest, belief.mean)
         return belief._replace(mean=jnp.clip(belief.mean, -bound, bound)), errors
+
+    def _integration(self, points: int) -> int:
+        """The work that substeps after the first add, for so many points of each hypothesis."""
+        return 3 * (self.survey.substeps - 1) * points * len(self.model.prior) * len(self.model.plant.states)
 
     def _flow(self, variables: Array, known: Array, acting: Array) -> Array:
         """The next values of points (variable, column, hypothesis, *batch)."""

@@ -21,7 +21,7 @@ class PointFilter(Filter):
 
     def __init__(self, model: Model, survey: Survey) -> None:
         super().__init__(model, survey)
-        self.work = len(model.prior) * model.count * (2 * model.count + 40)
+        self.work = len(model.prior) * model.count * (2 * model.count + 40) + self._integration(3)
 
     def predict(self, belief: Belief, action: Array, widening: Array = 0.0) -> Belief:
         acting = self.model.known.acting(belief.known, action)[:, None, None]
