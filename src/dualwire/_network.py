@@ -56,6 +56,10 @@ class Network:
         angles = np.zeros(features.count, bool)
         features.split(angles).mean[:] = features.filter.angles
         self.angles = angles[used]
+        spreads = np.zeros(features.count, bool)
+        features.split(spreads).root[:] = features.split(spreads).lean[:] = True
+        self.spreads = spreads[used]
+        """Which inputs say how unsure the belief is."""
         priors = zip(features.places, self.model.unknowns.values(), strict=False)
         self._bounded = np.isin(used, [place for place, prior in priors if isinstance(prior, Uniform)])
         plant = self.model.plant
@@ -88,18 +92,23 @@ class Network:
         return jnp.moveaxis(scales.action_centre + scales.action_spread * standardised, -1, 0)
 
     def initial(self, rng: np.random.Generator) -> Weights:
-        """Weights for which the value is nearly 0, and the best wire is the linear law."""
+        """Weights for which the value is nearly 0, and the best wire is the linear law.
+
+        They ignore the spreads until those prove to matter. Training meets few of the spreads that a wrong
+        model leads to, and random weights on the rest would show there as a steady offset.
+        """
         inputs = len(self.used) + int(self.angles.sum()) + 1 + 3 * self.model.plant.finite
 
         def matrix(*shape: int, size: float = 1.0) -> Array:
             return (size * rng.standard_normal(shape) / np.sqrt(shape[-2])).astype(np.float32)
 
-        weights = {}
+        weights, ignored = {}, np.flatnonzero(self.spreads)
         for net, outputs, size in (
             ("wires", WIRES * (len(self.model.low) + 1), 0.0),
             ("value", 1 + _SQUARES + _RIDGES, 0.1),
         ):
-            weights[f"{net} entry"] = matrix(inputs, _WIDTH)
+            weights[f"{net} entry"] = matrix(inputs, _WIDTH, size=np.sqrt(inputs / (inputs - len(ignored))))
+            weights[f"{net} entry"][ignored] = 0.0
             for layer, kind in itertools.product(range(_LAYERS), _KINDS):
                 weights[f"{net} {kind} {layer}"] = matrix(_WIDTH, _WIDTH, size=0.5)
             weights[f"{net} exit"] = matrix(_WIDTH, outputs, size=size)

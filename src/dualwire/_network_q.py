@@ -32,16 +32,13 @@ class NetworkQ:
     def __init__(self, network: Network) -> None:
         self.network, self.model = network, network.model
         self.settings: dict[str, Any] = {"used": network.used}
-        spreads = np.zeros(network.features.count, bool)
-        network.features.split(spreads).root[:] = network.features.split(spreads).lean[:] = True
-        self._spreads = spreads[network.used]
 
     def offer(self, learned: Learned, belief: Belief, t: Array) -> Offer:
         network, weights = self.network, dict(learned)
         scales = _scales(learned)
         x = network.standardise(scales, network.features.encode(belief))
         # An alarm can widen a belief beyond any that training met.
-        x = jnp.where(self._spreads, jnp.clip(x, *scales.trained), x)
+        x = jnp.where(network.spreads, jnp.clip(x, *scales.trained), x)
         standardised, advantages = network.wires(weights, scales, x, t)
         actions = jnp.moveaxis(network.action(scales, standardised), 0, -1)
         rank = scales.value * ADVANTAGE_UNIT * advantages
