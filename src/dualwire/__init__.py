@@ -21,6 +21,7 @@ from dualwire._estimates import Estimate
 from dualwire._evaluate import evaluate
 from dualwire._extras import to_gym
 from dualwire._plant import Plant
+from dualwire._report import plots, report
 from dualwire._results import Evaluation, Trajectories
 from dualwire._train import train
 from dualwire._wires import interpolate
@@ -54,6 +55,8 @@ __all__ = [
     "gallery",
     "interpolate",
     "load",
+    "plots",
+    "report",
     "to_gym",
     "train",
 ]

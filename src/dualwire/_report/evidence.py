@@ -1,0 +1,76 @@
+"""Everything that a report needs to simulate, gathered once."""
+
+import dataclasses
+
+import numpy as np
+
+from dualwire._check import Training
+from dualwire._compare import compare
+from dualwire._comparison import Comparison
+from dualwire._controller import Controller
+from dualwire._evaluate import check_run
+from dualwire._plant import Plant
+from dualwire._progress import progress_bar
+from dualwire._report.references import targets
+from dualwire._report.slices import Slice, slices
+from dualwire._report.widening import Stress, stress
+from dualwire._results import Evaluation, Trajectories
+
+
+@dataclasses.dataclass(frozen=True)
+class Evidence:
+    """The results from which the sections are drawn."""
+
+    plant: Plant
+    trained_on: Plant
+    training: Training
+    seed: int
+    comparison: Comparison
+    typical: int
+    """The recorded episode of median cost."""
+    targets: dict[str, str]
+    """By state, its setpoint."""
+    slices: list[Slice]
+    stress: Stress | str
+
+    @property
+    def result(self) -> Evaluation:
+        return self.comparison["controller"]
+
+    @property
+    def found(self) -> Trajectories:
+        return self.result.trajectories
+
+    @property
+    def changed(self) -> bool:
+        """Whether the plant differs from the one trained on."""
+        return not self.comparison._as_trained
+
+    @property
+    def clock(self) -> str:
+        """The label of a time axis."""
+        return "decision" if self.plant.dt == 1 else "time"
+
+
+def gather(controller: Controller, plant: Plant, episodes: int, seed: int, progress: bool) -> Evidence:
+    """Run the comparison, the widened plant and the slices of Q."""
+    episodes, seed = check_run(controller, plant, episodes, seed)
+    comparison = compare(controller, plant, episodes, seed, progress=progress)
+    result = comparison["controller"]
+    recorded = result.costs[: len(result.trajectories.costs)]
+    typical = int(np.argsort(recorded, kind="stable")[len(recorded) // 2])
+    with progress_bar(progress) as show:
+        show("Trying a wider plant", None)
+        evidence = Evidence(
+            plant=plant,
+            trained_on=controller.plant,
+            training=controller.training,
+            seed=seed,
+            comparison=comparison,
+            typical=typical,
+            targets=targets(plant, result),
+            slices=slices(controller, result, typical),
+            stress=stress(controller, plant, episodes, seed),
+        )
+        show("Tried a wider plant", 1.0)
+    return evidence

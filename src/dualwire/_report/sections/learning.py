@@ -1,0 +1,80 @@
+"""How training went, and the Q that came of it."""
+
+import numpy as np
+
+from dualwire._report.evidence import Evidence
+from dualwire._report.parts import (
+    BLUE,
+    CONTENDERS,
+    GREY,
+    ORANGE,
+    PALE_BLUE,
+    Chart,
+    Layer,
+    Mark,
+    Panel,
+    Section,
+    needs_log,
+)
+from dualwire._trial import LONGEST
+
+_ERROR = Mark("± 2 standard errors", PALE_BLUE, "bars")
+_Q, _CHOSEN = Mark("Q", BLUE), Mark("the action taken", ORANGE, "points")
+
+
+def learning(evidence: Evidence) -> Section:
+    """The cost of the trials during training."""
+    training = evidence.training
+    steps, costs, errors = np.array(training.curve, float).T
+    comparable = not evidence.changed and evidence.plant.horizon <= LONGEST
+    rivals = {name: evidence.comparison[name].cost for name in ("adaptive", "oracle") if comparable}
+    unit, word = (1e6, "millions") if training.steps >= 2e6 else (1e3, "thousands")
+    layers = [
+        Layer(_ERROR, steps / unit, [costs - 2 * errors, costs + 2 * errors]),
+        Layer(CONTENDERS["controller"], steps / unit, costs),
+        *(Layer(CONTENDERS[name], None, cost) for name, cost in rivals.items() if np.isfinite(cost)),
+    ]
+    log = needs_log(np.append(costs, [*rivals.values()]))
+    trials = (
+        "Training tried the controller several times, always on the same draws, which are not this report's. "
+        "A curve that is still falling at its end calls for a larger effort."
+        if len(costs) > 1
+        else "This method tries its controller only when training ends, so the curve is one point."
+    )
+    return Section(
+        "learning",
+        "The learning curve",
+        f"The method {training.method!r} learned from {training.steps:,} simulated decisions, at an effort "
+        f"of {training.effort:g}.",
+        trials,
+        Chart(
+            "learning",
+            "The cost of training's own trials.",
+            [Panel("mean cost", f"decisions learned from, in {word}", layers, log)],
+        ),
+    )
+
+
+def q(evidence: Evidence) -> Section:
+    """Why the controller chose what it did, at a few decisions."""
+    word = "grid point" if evidence.training.method == "cases" else "wire"
+    panels = [
+        Panel(
+            f"Q at decision {each.decision}",
+            each.action,
+            [
+                Layer(_Q, *each.curve),
+                Layer(Mark(f"a {word}", GREY, "points"), *each.wires),
+                Layer(_CHOSEN, *each.chosen),
+            ],
+        )
+        for each in evidence.slices
+    ]
+    caption = (
+        "Q is the learned cost to go, discounted and with any penalties, here in the typical episode. It is "
+        f"learned at a few candidate actions, the {word}s, and the controller takes the lowest. Between them "
+        "Q is only an interpolation. Far from them it says nothing, so each plot stays close to them."
+    )
+    if len(evidence.plant.actions) > 1:
+        caption += f" The other actions stay as taken, so a {word} that differs in them is off the curve."
+    return Section("q", "Q against the action", Chart("q", caption, panels))
