@@ -3,7 +3,7 @@ VENV ?= .venv
 
 .PHONY: demo test
 
-# Train the gallery's car, and print its cost beside the optimum.
+# Train the gallery's car, print its cost beside the optimum, and write its report to car.html.
 demo: $(VENV)/.installed
 	$(VENV)/bin/python examples/car.py
 

@@ -1,4 +1,4 @@
-"""Train the gallery's car, whose mass is 1 or 5, and print its cost beside the optimum."""
+"""Train the gallery's car, whose mass is 1 or 5, print its cost beside the optimum, and report on it."""
 
 import numpy as np
 
@@ -20,6 +20,9 @@ def main() -> None:
     print(f"mean cost         {cost:7.3f}")
     print(f"optimum           {best:7.3f}")
     print(f"cost / optimum    {cost / best:7.3f}")
+
+    comparison = dw.report(controller, plant, "car.html", title="A car of unknown mass")
+    print(f"\n{comparison}\n\nThe report is in car.html")
 
 
 if __name__ == "__main__":

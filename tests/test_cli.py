@@ -1,4 +1,4 @@
-"""The command, run in this process. Only the `trained` fixture really trains."""
+"""The command, run in this process. Only the `trained` fixture and its baselines really train."""
 
 import json
 import subprocess
@@ -8,10 +8,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas
 import pytest
 from typer.testing import CliRunner
 
 import dualwire as dw
+from dualwire import _baselines
 from dualwire._errors import TrainingError
 from dualwire.cli import app
 
@@ -65,6 +67,7 @@ def write_plant(folder, horizon=5):
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_baselines, "EFFORT", 0.02)
 
 
 @pytest.fixture
@@ -95,6 +98,7 @@ def test_version_through_the_module_and_without_matplotlib():
     assert (result.returncode, result.stdout) == (0, f"dualwire {version('dualwire')}\n")
     assert "dualwire.reproduce" in result.stderr
     assert "matplotlib" not in result.stderr
+    assert "jinja2" not in result.stderr
 
 
 def test_gallery_lists_each_plant_with_one_line_about_it():
@@ -230,7 +234,7 @@ def test_each_file_imports_its_own_siblings(monkeypatch):
     monkeypatch.setattr(dw, "load", lambda file, plant: plant.horizon)
     monkeypatch.setattr(dw, "evaluate", evaluate)
     old, new = write_plant(Path("old"), horizon=5), write_plant(Path("new"), horizon=8)
-    assert strict_json(run("evaluate", old, "file", "--on", new, "--json"))["cost"] == 8 - 5
+    assert strict_json(run("evaluate", old, "file", "--on", new, "--no-baselines", "--json"))["cost"] == 8 - 5
 
 
 def test_the_default_output_never_overwrites(trainings):
@@ -276,6 +280,11 @@ def test_a_bad_output_is_refused_before_training(trainings, output, message):
         (["evaluate", "car", "absent"], "Cannot read absent"),
         (["evaluate", "car", "tank.py"], "not a saved controller"),
         (["evaluate", "car", "file", "--episodes", "0"], "--episodes"),
+        (["evaluate", "car", "file", "--csv", "absent/runs.csv"], "no folder"),
+        (["evaluate", "car", "constants.py", "--csv", "constants.py"], "the controller's own file"),
+        (["report", "car", "absent"], "Cannot read absent"),
+        (["report", "car", "file", "-o", "."], "is a folder"),
+        (["report", "car", "file", "--on", "tank.py", "-o", "tank.py"], "own source"),
     ],
 )
 def test_bad_arguments_are_explained(trainings, arguments, message):
@@ -323,10 +332,36 @@ def test_a_trained_controller_scores_the_same_when_loaded(trained):
     assert report["cost"] == pytest.approx(trained.report["cost"], rel=1e-3)
     # Doing nothing costs 5, and the optimum is 55/34.
     assert 55 / 34 - 1e-3 < report["cost"] < 2.5
+    lqg = report["baselines"]["lqg"]
+    assert lqg["cost"] == pytest.approx(55 / 34, rel=1e-2)
+    assert lqg["gap"] == pytest.approx(lqg["cost"] - report["cost"])
+    assert "undertrained" in " ".join(report["verdict"]["reasons"])
+
+
+def test_evaluate_prints_the_comparison_and_writes_the_trajectories(trained):
+    result = run("evaluate", trained.source, trained.file, "--episodes", 4, "--csv", "runs.csv")
+    rows = {line.split()[0] for line in result.stdout.splitlines() if line}
+    assert rows >= {"controller", "fixed", "adaptive", "oracle"}
+    frame = pandas.read_csv("runs.csv")
+    assert len(frame) == 4 * 5
+    assert frame.cost.to_numpy() == pytest.approx(frame["state.level"] ** 2 + frame["action.flow"] ** 2)
+
+
+def test_report_works_without_unknowns_and_never_overwrites_by_default(trained):
+    Path("tank.html").write_text("older")
+    report = strict_json(run("report", trained.source, trained.file, "--episodes", 1, "--json"))
+    assert (report["report"], Path("tank.html").read_text()) == ("tank-2.html", "older")
+    page = Path("tank-2.html").read_text()
+    assert "<h1>controller.safetensors on tank</h1>" in page
+    assert report["verdict"]["headline"] in page
+    assert "the filter has nothing to estimate" in page
+    assert "there is no prior to widen" in page
 
 
 def test_a_trained_controller_meets_another_plant_only_through_on(trained):
     fuller = f"{trained.source}:fuller"
     assert "states['level'] was 1.0 and is now 1.5" in refusal(run("evaluate", fuller, trained.file))
-    report = strict_json(run("evaluate", trained.source, trained.file, "--on", fuller, "--json"))
+    arguments = trained.source, trained.file, "--on", fuller, "--no-baselines"
+    report = strict_json(run("evaluate", *arguments, "--json"))
+    assert "baselines" not in report
     assert report["cost"] > 1.5**2 * 55 / 34 - 1e-3

@@ -1,5 +1,6 @@
 """The `dualwire` command."""
 
+import dataclasses
 import inspect
 import itertools
 import json
@@ -17,7 +18,8 @@ import typer
 import dualwire as dw
 from dualwire._errors import DualwireError, FileError, InvalidValue, TrainingError, whole_number
 from dualwire._methods import METHODS
-from dualwire._resolve import resolve
+from dualwire._report.files import write_whole
+from dualwire._resolve import Resolved, resolve
 from dualwire._store import check_writable
 from dualwire.gallery import PLANTS
 from dualwire.reproduce import PAPERS, reproduce
@@ -31,6 +33,9 @@ PlantArgument = Annotated[
     str,
     typer.Argument(metavar="PLANT", help="A gallery name, file.py (its variable `plant`) or file.py:name."),
 ]
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A controller trained on PLANT.")]
+OnOption = Annotated[str | None, typer.Option(metavar="PLANT", help="Try it on a changed plant.")]
+EpisodesOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many episodes to run.")]
 SeedOption = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of all random draws.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
 
@@ -71,9 +76,7 @@ def train(
     """Train a controller for a plant, and save it."""
     with _working(), resolve(plant) as found:
         default = Path(f"{found.name}.safetensors")
-        check_writable(output or _unused(default))
-        if output and found.source and output.exists() and output.samefile(found.source):
-            raise FileError(f"{output} is the plant's own source file. Choose another output with -o.")
+        _check_output(output or _unused(default), [found])
 
         options = _method_options(option or [])
         budget = None if steps is None else whole_number("steps", steps, 1)
@@ -99,25 +102,65 @@ def train(
 @app.command()
 def evaluate(
     plant: PlantArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A controller trained on PLANT.")],
-    on: Annotated[str | None, typer.Option(metavar="PLANT", help="Try it on a changed plant.")] = None,
-    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="How many episodes to run.")] = 1000,
+    file: FileArgument,
+    on: OnOption = None,
+    episodes: EpisodesOption = 1000,
+    seed: SeedOption = 0,
+    baselines: Annotated[
+        bool, typer.Option(help="Compare with the baselines, which are trained on first use and then kept.")
+    ] = True,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the controller's trajectories.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Simulate a saved controller, and print its cost beside the baselines'."""
+    with _working(), _loaded(plant, file, on, csv) as (controller, tried):
+        comparison = dw.compare(controller, tried.plant, episodes, seed) if baselines else None
+        result = (
+            comparison["controller"] if comparison else dw.evaluate(controller, tried.plant, episodes, seed)
+        )
+        if csv:
+            write_whole(csv, result.trajectories.to_frame().to_csv(index=False))
+            typer.echo(f"Wrote {len(result.trajectories.costs)} of {episodes} episodes to {csv}", err=True)
+
+    if as_json:
+        run = {"plant": plant, "file": str(file), "on": on, "seed": seed, "episodes": episodes}
+        _print_json({**run, **_score(result), **(_judgement(comparison) if comparison else {})})
+    else:
+        typer.echo(f"{on or plant}: {_describe(result)} (episodes: {episodes})")
+        if comparison:
+            typer.echo(f"\n{comparison}")
+
+
+@app.command()
+def report(
+    plant: PlantArgument,
+    file: FileArgument,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Where to write. [default: NAME.html]"),
+    ] = None,
+    on: OnOption = None,
+    episodes: EpisodesOption = 1000,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Simulate a saved controller, and print its mean cost."""
-    with _working(), ExitStack() as stack:
-        trained_on = stack.enter_context(resolve(plant)).plant
-        controller = dw.load(file, trained_on)
-        tried_on = trained_on if on is None else stack.enter_context(resolve(on)).plant
-        result = dw.evaluate(controller, tried_on, episodes=episodes, seed=seed)
+    """Write one HTML page on whether to trust a saved controller."""
+    with _working(), _loaded(plant, file, on, output) as (controller, tried):
+        path = output or _unused(Path(f"{tried.name}.html"))
+        comparison = dw.report(
+            controller, tried.plant, path, episodes, seed, title=f"{file.name} on {tried.name}"
+        )
 
     if as_json:
-        run = {"plant": plant, "file": str(file), "on": on, "seed": seed, "episodes": int(result.episodes)}
-        _print_json({**run, **_score(result)})
+        run = {"plant": plant, "file": str(file), "on": on, "seed": seed, "episodes": episodes}
+        _print_json(
+            {**run, "report": str(path), **_score(comparison["controller"]), **_judgement(comparison)}
+        )
     else:
-        summary = _describe(result)
-        typer.echo(f"{on or plant}: {summary} (episodes: {result.episodes})")
+        typer.echo(comparison.verdict)
+        typer.echo(f"The report is in {path}")
 
 
 @app.command("reproduce")
@@ -164,6 +207,27 @@ def _working() -> Iterator[None]:
         raise typer.Exit(1 if isinstance(error, TrainingError) else 2) from None
 
 
+@contextmanager
+def _loaded(
+    plant: str, file: Path, on: str | None, output: Path | None
+) -> Iterator[tuple[dw.Controller, Resolved]]:
+    """The saved controller and the plant to try it on, if `output` may be written."""
+    with ExitStack() as stack:
+        plants = [stack.enter_context(resolve(each)) for each in (plant, on) if each is not None]
+        if output:
+            _check_output(output, plants, file)
+        yield dw.load(file, plants[0].plant), plants[-1]
+
+
+def _check_output(output: Path, plants: list[Resolved], controller: Path | None = None) -> None:
+    """Refuse an output that cannot be written, or that would replace an input."""
+    check_writable(output)
+    inputs = {each.source: "the plant's own source file" for each in plants}
+    for path, what in {**inputs, controller: "the controller's own file"}.items():
+        if path and path.exists() and output.exists() and output.samefile(path):
+            raise FileError(f"{output} is {what}. Choose another output.")
+
+
 def _method_options(pairs: list[str]) -> dict[str, Any]:
     """The keywords that NAME=VALUE pairs give. A value is read as JSON, or else kept as text."""
     options = {}
@@ -188,10 +252,25 @@ def _unused(path: Path) -> Path:
 
 
 def _score(found: dw.Training | dw.Evaluation) -> Mapping[str, object]:
+    figures = _finite(cost=found.cost, stderr=found.stderr, failure_rate=found.failure_rate)
+    return {**figures, "violations": found.violations}
+
+
+def _judgement(comparison: dw.Comparison) -> Mapping[str, object]:
+    gaps = {name: comparison.gap(name) for name in comparison if name != "controller"}
+    return {
+        "baselines": {
+            name: {**_score(comparison[name]), **_finite(gap=gap.mean, gap_stderr=gap.stderr)}
+            for name, gap in gaps.items()
+        },
+        "findings": comparison.findings,
+        "verdict": dataclasses.asdict(comparison.verdict),
+    }
+
+
+def _finite(**figures: float) -> Mapping[str, float | None]:
     """The figures for JSON, which has no NaN or infinity."""
-    figures = {"cost": found.cost, "stderr": found.stderr, "failure_rate": found.failure_rate}
-    finite = {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
-    return {**finite, "violations": found.violations}
+    return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
 
 
 def _describe(found: dw.Training | dw.Evaluation) -> str:
