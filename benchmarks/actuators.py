@@ -19,7 +19,6 @@ import dualwire as dw
 COUNTS, HORIZON, POLE = (1, 2, 4, 8, 16), 20, 0.9
 LEVELS = {1: 25, 2: 25, 4: 5, 8: 2}
 """The grid's values for each action. At 16 actuators, even two values make too many candidates."""
-# The default is left out at 16 too: its backups through a filter of 16 coupled states take too long.
 LABELS = {"cases": "grid (cases)", "advantage-wires": "advantage wires", "wires": "wires (default)"}
 
 
@@ -37,17 +36,23 @@ def ring(count: int) -> dw.Plant:
     )
 
 
+def ring_optimum(plant: dw.Plant, found: dw.Evaluation) -> float:
+    """LQR's mean cost from the same starts."""
+    count = len(plant.actions)
+    b, value, eye = levers(count), np.zeros((count, count)), np.eye(count)
+    for _ in range(HORIZON):
+        value = eye + POLE**2 * value @ (eye - b @ np.linalg.solve(eye + b.T @ value @ b, b.T @ value))
+    starts = np.array([states[:, 0] for states in found.trajectories.states.values()])
+    return float((starts * (value @ starts)).mean())
+
+
 def train(method: str, count: int, seed: int, path: Path) -> dict[str, float]:
     """Save a controller, and give its cost over the optimum."""
     options = {"levels": LEVELS[count]} if method == "cases" else {}
     controller, took = timed_training(ring(count), method=method, seed=seed, **options)
     controller.save(path)
     found = dw.evaluate(controller, controller.plant)
-    b, value, eye = levers(count), np.zeros((count, count)), np.eye(count)
-    for _ in range(HORIZON):
-        value = eye + POLE**2 * value @ (eye - b @ np.linalg.solve(eye + b.T @ value @ b, b.T @ value))
-    starts = np.array([states[:, 0] for states in found.trajectories.states.values()])
-    return {"ratio": found.cost / (starts * (value @ starts)).mean(), **took}
+    return {"ratio": found.cost / ring_optimum(controller.plant, found), **took}
 
 
 def microseconds(controller: dw.Controller) -> float:
@@ -87,7 +92,7 @@ def main() -> None:
     args, curves = parser(__doc__, LABELS, seeds=1).parse_args(), {}
     heading("method", "actuators", "cost / optimum", "µs per decision")
     for method in args.names:
-        for count in COUNTS if method == "advantage-wires" else COUNTS[:-1]:
+        for count in LEVELS if method == "cases" else COUNTS:
             ratios = []
             for seed in range(args.seeds):
                 path = args.results.folder / f"ring {method} {count} {seed}.safetensors"

@@ -12,6 +12,7 @@ import dualwire as dw
 
 with warnings.catch_warnings(action="ignore"):  # It warns of optional features that are not installed.
     import do_mpc
+casadi.GlobalOptions.setNumpyMode(-1)  # do-mpc counts on NumPy functions giving NumPy arrays.
 
 Values = Mapping[str, Any]
 _MARGIN = 1e-3

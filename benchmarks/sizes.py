@@ -3,7 +3,7 @@
     python benchmarks/sizes.py [NAME ...] [--seeds 1] [--results FOLDER]
 
 The reference on a chain is LQR that is told the masses and every state, which no controller can beat. On the
-reactor it is a PI loop with the best gains from a grid.
+ring it is LQR, which is optimal. On the reactor it is a PI loop with the best gains from a grid.
 """
 
 import functools
@@ -12,6 +12,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from actuators import ring, ring_optimum
 from harness import each, heading, parser, row, timed_training
 from problems.lqg import discretise
 
@@ -101,8 +102,9 @@ def best_pi(plant: dw.Plant, _: dw.Evaluation) -> float:
     )
 
 
-PLANTS = {f"chain-{n}": (functools.partial(chain, n), told_lqr) for n in (1, 3, 6)} | {
-    "reactor": (reactor, best_pi)
+PLANTS = {f"chain-{n}": (functools.partial(chain, n), told_lqr) for n in (3, 6)} | {
+    "ring-16": (functools.partial(ring, 16), ring_optimum),
+    "reactor": (reactor, best_pi),
 }
 
 

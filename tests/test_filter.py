@@ -11,11 +11,14 @@ from scipy import linalg, special, stats
 
 import dualwire as dw
 from dualwire._estimates import Estimates
+from dualwire._estimates import moments as belief_moments
 from dualwire._filter import Belief, Filter
 from dualwire._model import Model
 from dualwire._numerics import compiled
+from dualwire._point import PointFilter, training_filter
 from dualwire._prober import Prober
 from dualwire._survey import survey
+from dualwire._watch import WatchfulFilter
 
 
 class Tracker:
@@ -578,3 +581,70 @@ def test_a_switching_choice_agrees_with_the_forward_algorithm():
         expected.append(belief / belief.sum())
         belief = 0.98 * expected[-1] + 0.02 * prior
     np.testing.assert_allclose(probs(tracker.one(readings, np.zeros(60)), "mode"), expected, atol=1e-6)
+
+
+def test_the_point_filter_agrees_with_the_full_one_where_every_state_is_read():
+    plant = dw.Plant(
+        states={"y": dw.Normal(0.0, 1.0), "z": 0.5},
+        actions={"u": (-1.0, 1.0)},
+        params={"gain": dw.Choice([0.8, 1.0, 1.3], [0.5, 0.3, 0.2])},
+        step=lambda x, u, p: {"y": jnp.sin(x.y) + p.gain * u.u, "z": 0.5 * x.z + x.y},
+        process_noise={"y": 0.3, "z": 0.1},
+        cost=lambda x, u, p: x.z**2,
+        horizon=10,
+    )
+    model, rng = Model(plant), np.random.default_rng(0)
+    findings = survey(Prober(model))
+    actions, readings = rng.uniform(-1, 1, (6, 1, 8)), [np.stack([rng.normal(size=8), np.full(8, 0.5)])]
+    for (u,) in actions:
+        y, z = readings[-1]
+        readings.append(np.stack([np.sin(y) + u, 0.5 * z + y]) + rng.normal(0, [[0.3], [0.1]], (2, 8)))
+
+    def final(bank):
+        def decide(belief, row):
+            return bank.correct(bank.predict(belief, row[0]), row[1]), None
+
+        prior = Belief(*(jnp.repeat(part[..., None], 8, axis=-1) for part in bank.prior))
+        return jax.lax.scan(decide, bank.correct(prior, readings[0]), (actions, np.array(readings[1:])))[0]
+
+    quick = training_filter(model, findings)
+    assert isinstance(quick, PointFilter)
+    point, full = compiled(lambda: (final(quick), final(Filter(model, findings))))()
+    np.testing.assert_allclose(point.mean, full.mean, atol=1e-6)
+    np.testing.assert_allclose(point.log_weight, full.log_weight, atol=1e-3)
+    assert np.ptp(point.log_weight) > 1
+
+
+def test_where_the_model_is_right_the_watchful_filter_stays_with_kalman():
+    f, b, h = np.array([[0.9, 0.2, 0], [-0.2, 0.8, 0.3], [0, 0, 1]]), np.array([[0], [1], [0]]), np.eye(2, 3)
+    noises = {"process_sd": [0.1, 0.05, 0.0], "sensor_sd": [0.2, 0.5]}
+    model = Model(
+        dw.Plant(
+            states=dict.fromkeys("xv", dw.Normal(0.0, 1.0)),
+            actions={"u": (-1.0, 1.0)},
+            params={"load": dw.Normal(0.0, 1.0)},
+            step=lambda x, u, p: f[:2] @ jnp.array([*x, p.load]) + b[:2, 0] * u.u,
+            process_noise=dict(zip("xv", noises["process_sd"], strict=False)),
+            sensor_noise=dict(zip("xv", noises["sensor_sd"], strict=True)),
+            cost=lambda x, u, p: x.x**2,
+            horizon=50,
+        )
+    )
+    bank, rng, episodes = WatchfulFilter(model, survey(Prober(model))), np.random.default_rng(0), 8
+    truth, actions, readings = rng.normal(size=(3, episodes)), rng.uniform(-1, 1, (500, 1, episodes)), []
+    for action in actions:
+        readings.append(rng.normal(h @ truth, np.c_[noises["sensor_sd"]]))
+        truth = rng.normal(f @ truth + b @ action, np.c_[noises["process_sd"]])
+
+    def decide(carry, row):
+        belief, watch = bank.attend(*carry, row[0])
+        return (bank.foresee(belief, watch, row[1]), watch), bank.reported(belief)
+
+    start = jax.tree.map(lambda part: np.repeat(part[..., None], episodes, axis=-1), (bank.prior, bank.calm))
+    beliefs = compiled(lambda: jax.lax.scan(decide, start, (np.array(readings), actions))[1])()
+    for episode in range(episodes):
+        record = {"readings": np.array(readings)[..., episode], "actions": actions[..., episode]}
+        means, variances, _ = kalman(f=f, b=b, h=h, mean=np.zeros(3), sd=np.ones(3), **noises, **record)
+        found = belief_moments(bank, Belief(*(np.moveaxis(part[..., episode], 0, -1) for part in beliefs)))
+        for name, mean, sd in zip(["x", "v", "load"], means.T, np.sqrt(variances.T), strict=True):
+            assert abs((found[name] - np.array([mean, sd])) / sd).max() < 0.1

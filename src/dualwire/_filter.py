@@ -141,7 +141,7 @@ class Filter:
 
     def _integration(self, points: int) -> int:
         """The work that substeps after the first add, for so many points of each hypothesis."""
-        return 3 * (self.survey.substeps - 1) * points * len(self.model.prior) * len(self.model.plant.states)
+        return 6 * (self.survey.substeps - 1) * points * len(self.model.prior) * len(self.model.plant.states)
 
     def _flow(self, variables: Array, known: Array, acting: Array) -> Array:
         """The next values of points (variable, column, hypothesis, *batch)."""
