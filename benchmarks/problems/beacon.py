@@ -22,6 +22,12 @@ def _narrow(variance: Array, position: Array) -> Array:
     return 1 / (1 / variance + 1 / _hint_sd(position) ** 2)
 
 
+def hinted(mean: Array, variance: Array, position: Array, hint: Array) -> tuple[Array, Array]:
+    """The goal's mean and variance after a hint."""
+    variance = _narrow(variance, position)
+    return mean + variance * (hint - mean) / _hint_sd(position) ** 2, variance
+
+
 def _price(miss: Array, move: Array) -> Array:
     return miss**2 + 0.1 * move**2
 
@@ -60,7 +66,7 @@ class Beacon(Simulated):
         position, mean, variance = (node[:, None] for node in grid.nodes)
 
         narrowed = _narrow(variance, position)
-        hinted = grid.expectation(
+        after_hint = grid.expectation(
             (chance, [position, mean + np.sqrt(variance - narrowed) * surprise, narrowed])
             for chance, surprise in normal_quadrature(self.resolution + 1)
         )
@@ -69,13 +75,12 @@ class Beacon(Simulated):
         here, belief = np.divmod(np.arange(grid.size)[:, None], grid.size // len(positions))
         landing = np.ravel_multi_index((here + hops, belief), (len(positions), belief.max() + 1), mode="clip")
         stage_cost = _price(position - mean, actions) + variance
-        policy, _ = solve(stage_cost, lambda values: hinted(values).take(landing), actions, self.horizon)
+        policy, _ = solve(stage_cost, lambda values: after_hint(values).take(landing), actions, self.horizon)
 
         def predict(readings: Array, state: Any) -> tuple[Array, Any]:
             t, mean, variance = state or (0, 0.0, GOAL_SD**2)
             position, hint = np.hsplit(readings, 2)
-            variance = _narrow(variance, position)
-            mean = mean + variance * (hint - mean) / _hint_sd(position) ** 2
+            mean, variance = hinted(mean, variance, position, hint)
             return grid.interpolate(policy[t], position, mean, variance), (t + 1, mean, variance)
 
         return predict

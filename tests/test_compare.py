@@ -1,0 +1,130 @@
+"""The baselines against closed forms, and what a comparison says about them."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import linalg
+
+import dualwire as dw
+from dualwire import _baselines, _cache
+from dualwire._comparison import Comparison
+
+EPISODES = 400
+
+
+@pytest.fixture(scope="module")
+def sought(beacon):
+    return dw.compare(beacon, beacon.plant, EPISODES, progress=False)
+
+
+def test_the_beacons_baselines_are_what_their_names_say(sought):
+    goal = sought["controller"].params["goal"]
+    value = linalg.solve_discrete_are(1, 1, 1, 0.1).item()
+    gain = value / (0.1 + value)
+
+    def cost(aim):
+        position, total = 0 * goal, 0.0
+        for t in range(50):
+            move = np.clip(gain * (aim(t, position) - position), -1, 1)
+            total, position = total + (position - goal) ** 2 + 0.1 * move**2, position + move
+        return total.mean()
+
+    # The same normal draws blur the hints, wherever they are read.
+    seen = sought["fixed"].trajectories.readings
+    normals = (seen["hint"] - goal[:, None]) / (0.2 + 2 * (seen["position"] - 3) ** 2)
+    evidence = np.stack([0 * goal, 0 * goal + 1 / 4])
+
+    def estimate(t, position):
+        sd = 0.2 + 2 * (position - 3) ** 2
+        evidence[:] += np.stack([goal + sd * normals[:, t], 1 + 0 * goal]) / sd**2
+        return evidence[0] / evidence[1]
+
+    assert sought["fixed"].cost == pytest.approx(cost(lambda *_: 0.0), rel=0.005)
+    assert sought["lqg"].cost == pytest.approx(cost(lambda *_: 0.0), rel=1e-6)
+    assert sought["adaptive"].cost == pytest.approx(cost(estimate), rel=0.05)
+    assert sought["oracle"].cost == pytest.approx(cost(lambda *_: goal), rel=0.05)
+
+
+def test_the_controller_meets_the_draws_of_evaluate_and_so_do_the_baselines(beacon, sought):
+    alone = dw.evaluate(beacon, beacon.plant, EPISODES)
+    np.testing.assert_array_equal(sought["controller"].costs, alone.costs)
+    for found in sought.values():
+        np.testing.assert_array_equal(found.params["goal"], alone.params["goal"])
+
+
+def test_a_gap_has_the_error_of_the_paired_differences(sought):
+    differences = sought["fixed"].costs - sought["adaptive"].costs
+    gap = sought.gap("fixed", "adaptive")
+    assert gap == pytest.approx((differences.mean(), differences.std(ddof=1) / EPISODES**0.5))
+    assert gap.stderr < np.hypot(sought["fixed"].stderr, sought["adaptive"].stderr)
+
+
+def test_the_findings_are_in_plain_words(sought):
+    adapting, probing, ignorance = sought.findings
+    assert adapting.startswith("Adapting gains")
+    assert probing.startswith("Probing gains")
+    assert ignorance.startswith("Not knowing still costs")
+    assert all(text in repr(sought) for text in (*sought, probing, sought.verdict.headline))
+    with pytest.raises(dw.UnknownName, match="oracle"):
+        sought["oracel"]
+
+
+def judged(sought, controller=None, plant=None, **training):
+    """The verdict with other figures for the controller, the plant or the training."""
+    results = {**sought, "controller": dataclasses.replace(sought["controller"], **controller or {})}
+    record = dataclasses.replace(sought._training, **{"effort": 1.0, "curve": []} | training)
+    return Comparison(results, plant or sought.plant, record, least=0.0, as_trained=True).verdict
+
+
+def test_each_kind_of_fault_reaches_the_verdict(sought):
+    assert judged(sought).level == "good"
+    falling = [[0, 200.0, 1.0], [sought._training.steps / 2, 90.0, 1.0], [sought._training.steps, 45.0, 1.0]]
+    behind = 1.05 * sought["adaptive"].costs
+    for verdict, level, reason in [
+        (judged(sought, {"cost": np.nan}), "poor", "runs away"),
+        (judged(sought, {"failure_rate": 0.002}), "doubtful", "limits in 0.2% of episodes"),
+        (judged(sought, {"failure_rate": 0.2}), "poor", "limits in 20% of episodes"),
+        (judged(sought, {"violations": {"hot": 0.015}}), "doubtful", "'hot' on 1.5%"),
+        (judged(sought, {"violations": {"hot": 0.05}}), "poor", "'hot' on 5%"),
+        (judged(sought, {"costs": behind, "cost": behind.mean()}), "doubtful", "adaptive baseline only"),
+        (judged(sought, curve=falling), "doubtful", "still falling"),
+        (judged(sought, effort=0.3), "doubtful", "30% of the default effort"),
+    ]:
+        assert (verdict.level, reason in str(verdict)) == (level, True), verdict
+
+
+def test_an_undertrained_controller_is_called_so(beacon):
+    rough = dw.train(beacon.plant, effort=0.002, progress=False)
+    verdict = dw.compare(rough, beacon.plant, EPISODES, progress=False).verdict
+    assert verdict.level == "poor"
+    assert verdict.reasons[0].startswith("It is undertrained")
+
+
+def test_baselines_come_back_from_the_cache_folder(beacon, sought, monkeypatch):
+    monkeypatch.setattr(_cache, "_recent", {})
+    monkeypatch.setattr(_baselines, "_train", lambda *_: pytest.fail("The baselines were trained again."))
+    again = dw.compare(beacon, dw.gallery.beacon(), EPISODES, progress=False)
+    for name in sought:
+        np.testing.assert_array_equal(again[name].costs, sought[name].costs)
+
+
+def test_the_cache_tells_plants_apart_and_replaces_a_damaged_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("DUALWIRE_CACHE", str(tmp_path))
+    made = []
+
+    def kept(plant):
+        def make():
+            made.append(plant)
+            return {"number": np.array([len(made)])}, {}
+
+        monkeypatch.setattr(_cache, "_recent", {})
+        return _cache.kept(plant, make, lambda arrays, _: arrays["number"].item())
+
+    plant = dw.gallery.beacon()
+    assert kept(plant) == 1
+    (file,) = tmp_path.iterdir()
+    assert kept(plant.replace(cost=lambda x, u, p: x.position**2)) == 2
+    assert kept(dw.gallery.beacon()) == 1
+    file.write_bytes(file.read_bytes()[:-3])
+    assert [kept(plant), kept(plant)] == [3, 3]
