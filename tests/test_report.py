@@ -25,7 +25,14 @@ from dualwire._report.sections import compose
 from dualwire._report.slices import slices
 from dualwire._report.widening import stress, widened
 
-STATE, ACTION, GAIN, TARGET, READING, CEILING = "<script>", "a$b_c", "$\\frac$", "_x", "=1+1", "<b>&"
+STATE, ACTION, GAIN, TARGET, READING, CEILING = (
+    "<script>",
+    "a$b_c",
+    "$\\frac$",
+    "_x",
+    "=1+1",
+    "<b>&" + "_" * 60,
+)
 TITLE = "</title><script>document.write('ran')</script>"
 BASELINES = "fixed", "adaptive", "oracle"
 ORDER = "verdict comparison signals beliefs hard-cases safety outside calibration learning q plant"

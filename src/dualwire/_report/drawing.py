@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from dualwire._report.parts import Chart, Layer, Mark, Panel, drawable
 PIXELS = (720, 440)
 """Of a panel on the page, which shows it at half this size."""
 _DOTS_PER_INCH = 200
-_COLUMNS = 3
+_COLUMNS, _TITLE_WIDTH = 3, 42
 _FEW = 12
 """A line with at most this many values shows them as points."""
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -36,7 +37,7 @@ def figure(chart: Chart) -> Figure:
     for place, panel in enumerate(chart.panels, 1):
         axes = canvas.add_subplot(rows, columns, place)
         handles |= _draw(axes, panel)
-        axes.set_title(panel.title, loc="left", fontsize=10, **_LITERAL)
+        axes.set_title(textwrap.fill(panel.title, _TITLE_WIDTH), loc="left", fontsize=10, **_LITERAL)
         axes.set_xlabel(panel.xlabel, fontsize=9, **_LITERAL)
     style: dict[str, Any] = {"loc": "outside lower center", "ncols": 2 * columns, "frameon": False}
     canvas.legend(handles.values(), [mark.label for mark in handles], fontsize=9, **style)
@@ -86,7 +87,7 @@ def _layer(axes: Axes, layer: Layer) -> Any:
     x, y = (None if values is None else drawable(values) for values in (layer.x, layer.y))
     if y is None:
         assert x is not None
-        return axes.axvspan(x[0], x[1], color=colour, linewidth=2, zorder=0)
+        return axes.axvspan(x[0], x[1], color=colour, linewidth=6 * (x[0] == x[1]), zorder=0)
     if x is None:
         return axes.axhline(float(y), color=colour, linestyle=kind, linewidth=1.1, zorder=1.8)
     match kind:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dualwire.reproduce._output import COLOURS
 
 BLUE, ORANGE, GREEN, PURPLE, AMBER = COLOURS[:5]
-RED, BLACK, GREY, PALE_BLUE, PALE_GREY = "#B2182B", "#111111", "#666666", "#C6DFF0", "#E9E9E9"
+RED, BLACK, GREY, PALE_BLUE, PALE_GREY = "#B2182B", "#111111", "#666666", "#C6DFF0", "#DCDCDC"
 _LARGEST = 1e100
 """Beyond this, a value has run away, and would overflow an axis."""
 _WIDE = 50.0

@@ -60,7 +60,7 @@ def q(evidence: Evidence) -> Section:
     word = "grid point" if evidence.training.method == "cases" else "wire"
     panels = [
         Panel(
-            f"Q at decision {each.decision}",
+            f"Q against {each.action}, at decision {each.decision}",
             each.action,
             [
                 Layer(_Q, *each.curve),

@@ -35,7 +35,10 @@ def outside(evidence: Evidence) -> Section:
     if isinstance(stress, str):
         return Section("outside", _HEADING, stress)
     declared, wide = (_figures(evidence, result) for result in (evidence.result, stress.result))
-    rows = [["", "as declared", "widened"], *([name, text, wide[name]] for name, text in declared.items())]
+    rows = [
+        ["", "as changed" if evidence.changed else "as declared", "widened"],
+        *([name, text, wide[name]] for name, text in declared.items()),
+    ]
     kind = "unknown" if stress.priors.keys() & evidence.plant.params else "random start"
     between = any(isinstance(prior, Choice) for prior in stress.priors.values())
     return Section(

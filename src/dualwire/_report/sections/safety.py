@@ -30,12 +30,11 @@ def _breaches(evidence: Evidence) -> list[Block]:
     found, risk = evidence.found, evidence.plant.risk
     if not found.constraints:
         return ["The plant declares no constraints."]
-    rows, panels = [["constraint", "decisions broken", "episodes with a breach", "highest value", "risk"]], []
+    rows, panels = [["constraint", "decisions broken", "episodes with a breach", "highest value"]], []
     for name, values in found.constraints.items():
         share, highest = evidence.result.violations[name], np.fmax.reduce(values)
         episodes = (values > 0).any(axis=1).mean()
-        kept = "exceeded" if name in evidence.comparison.broken("controller") else "kept"
-        rows.append([name, f"{share:.2%}", f"{episodes:.1%}", figure_text(np.fmax.reduce(highest)), kept])
+        rows.append([name, f"{share:.2%}", f"{episodes:.1%}", figure_text(np.fmax.reduce(highest))])
         layers = [
             band(found.times, values),
             Layer(_HIGHEST, found.times, highest),

@@ -12,6 +12,7 @@ from dualwire._report.parts import (
     BLACK,
     BLUE,
     CONTENDERS,
+    GREY,
     RED,
     Chart,
     Layer,
@@ -28,7 +29,7 @@ TYPICAL = Mark("a typical episode", BLUE)
 CONSTRAINT = Mark("constraint", AMBER)
 _READ = Mark("read in the typical episode", BLUE, "dots")
 _SETPOINT = Mark("its setpoint", BLACK, "dashed", above=True)
-_LIMIT, _BOUND = Mark("limit", RED), Mark("bound", RED)
+_LIMIT, _BOUND = Mark("limit", RED), Mark("bound", GREY)
 _MOST_TIMES = 600
 _NEAR = 2.0
 """A limit is drawn if it is within this many of the signal's ranges. A farther one would flatten the plot."""
@@ -94,8 +95,10 @@ def episode_panels(evidence: Evidence, group: str, episode: int, mark: Mark, riv
 
 def band(times: np.ndarray, values: np.ndarray, held: bool = False) -> Layer:
     """The middle of the episodes, at as many of the times as a plot can resolve."""
-    stride = math.ceil(len(times) / _MOST_TIMES)
-    return Layer(BAND, times[::stride], middle(values[:, ::stride]), held)
+    # A slow sensor has no value at most decisions.
+    read = np.flatnonzero(~np.isnan(values).all(axis=0))
+    shown = read[:: len(read) // _MOST_TIMES + 1]
+    return Layer(BAND, times[shown], middle(values[:, shown]), held)
 
 
 def _spread_panel(evidence: Evidence, title: str, values: np.ndarray, mark: Mark) -> Panel:
