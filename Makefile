@@ -19,8 +19,8 @@ $(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/pip
 	@touch $@ $(VENV)/.installed
 
 $(VENV)/bin/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' || { \
-		echo "dualwire needs Python 3.15 or newer, and '$(PYTHON)' is older or missing." >&2; \
-		echo "Name another one, as in: make $(or $(MAKECMDGOALS),demo) PYTHON=python3.15" >&2; \
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { \
+		echo "dualwire needs Python 3.14 or newer, and '$(PYTHON)' is older or missing." >&2; \
+		echo "Name another one, as in: make $(or $(MAKECMDGOALS),demo) PYTHON=python3.14" >&2; \
 		exit 1; }
 	$(PYTHON) -m venv $(VENV)

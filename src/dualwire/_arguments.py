@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 
 import jax
 import numpy as np
@@ -58,7 +59,7 @@ def by_name[Value](
     for name in given:
         if not isinstance(name, str) or not name:
             raise InvalidType(f"The names in {argument} must be non-empty strings, but got {brief(name)}.")
-    return frozendict({name: check(f"{argument}[{name!r}]", value) for name, value in given.items()})
+    return MappingProxyType({name: check(f"{argument}[{name!r}]", value) for name, value in given.items()})
 
 
 def prior(label: str, value: object) -> float | Distribution:

@@ -14,6 +14,7 @@ from dualwire._check import Training
 from dualwire._errors import InvalidType, InvalidValue, brief, listing, unknown_name
 from dualwire._estimates import Estimates
 from dualwire._features import Features
+from dualwire._files import StrPath
 from dualwire._filter import Belief, Filter
 from dualwire._methods import METHODS
 from dualwire._model import Model
@@ -131,7 +132,7 @@ class Controller:
             raise InvalidValue(f"The action must be finite, but got {values}.")
         return float(self._agent.at(self._learned, self._memory, values[None])[0])
 
-    def save(self, path: _store.StrPath) -> None:
+    def save(self, path: StrPath) -> None:
         """Write the controller to one file, without its belief. A failure leaves an old file whole."""
         settings = {
             "q": self._agent.q.settings,
@@ -158,7 +159,7 @@ class Controller:
             )
 
 
-def load(path: _store.StrPath, plant: Plant, **options: Any) -> Controller:
+def load(path: StrPath, plant: Plant, **options: Any) -> Controller:
     """The controller saved at `path`. `plant` must be the one that it was trained on.
 
     A file holds no code, so an option of `train` that was a function must be given again.

@@ -1,13 +1,15 @@
 """The public functions that need an optional package, which is imported only when they are called."""
 
 import importlib.util
+from typing import TYPE_CHECKING
 
 import numpy as np
-lazy import gymnasium
 
 from dualwire._errors import MissingExtra
 from dualwire._plant import Plant
-lazy from dualwire._gym import PlantEnv
+
+if TYPE_CHECKING:
+    import gymnasium
 
 
 def require(package: str) -> None:
@@ -23,4 +25,6 @@ def to_gym(plant: Plant, belief: bool = False) -> gymnasium.Env[np.ndarray, np.n
     `observation_names` says what each entry is.
     """
     require("gymnasium")
+    from dualwire._gym import PlantEnv
+
     return PlantEnv(plant, belief)

@@ -1,11 +1,14 @@
 """What simulated episodes gave."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 import numpy as np
-lazy import pandas
 
 from dualwire._errors import listing
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -32,6 +35,8 @@ class Trajectories:
 
     def to_frame(self) -> pandas.DataFrame:
         """One row for each decision that was made, with columns such as "state.position"."""
+        import pandas
+
         made = ~np.isnan(self.surprised)
         episode, decision = np.nonzero(made)
         columns = {"episode": episode, "decision": decision, "time": self.times[decision]}

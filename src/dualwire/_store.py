@@ -1,14 +1,8 @@
 """The saved controller: one safetensors file, written whole or not at all, and checked when it is read."""
 
-import errno
 import hashlib
 import json
-import os
-import secrets
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +12,10 @@ import safetensors.numpy
 
 from dualwire import _fingerprint
 from dualwire._errors import FileError, InvalidType, InvalidValue, brief
+from dualwire._files import StrPath, as_path, reporting, write_whole
 from dualwire._plant import Plant
 
 FORMAT = 1
-
-type StrPath = str | os.PathLike[str]
 
 _KEY = "dualwire"
 _CONTROLLER, _PROBE = "controller/", "probe/"
@@ -31,7 +24,7 @@ _MOST_DIFFERENCES_SHOWN = 6
 
 def write(path: StrPath, plant: Plant, arrays: Mapping[str, np.ndarray], settings: Mapping[str, Any]) -> None:
     """Save a controller's arrays and JSON settings, with the fingerprint of the plant it was trained on."""
-    path = _path(path)
+    path = as_path(path)
     declared, probes = _fingerprint.take(plant)
     # safetensors copies an array's memory as it lies, whatever the strides.
     tensors = {
@@ -42,14 +35,12 @@ def write(path: StrPath, plant: Plant, arrays: Mapping[str, np.ndarray], setting
     # The checksum is of the values as they will be read back.
     header = json.loads(_json({"format": FORMAT, "plant": declared, "settings": dict(settings)}))
     header["checksum"] = checksum(header, tensors)
-    data = safetensors.numpy.save(tensors, metadata={_KEY: _json(header)})
-    with _reporting("write", path):
-        _replace(_target(path), data)
+    write_whole(path, safetensors.numpy.save(tensors, metadata={_KEY: _json(header)}))
 
 
 def read(path: StrPath, plant: Plant) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The arrays and settings that `write` was given, if the file is whole and `plant` is the same."""
-    path = _path(path)
+    path = as_path(path)
     if not isinstance(plant, Plant):
         raise InvalidType(f"plant must be the dw.Plant that was trained on, but got {brief(plant)}.")
     header, tensors = _open(path)
@@ -64,60 +55,8 @@ def read(path: StrPath, plant: Plant) -> tuple[dict[str, np.ndarray], dict[str, 
     return under(_CONTROLLER, tensors), header["settings"]
 
 
-def check_writable(path: StrPath) -> None:
-    """Raise now what `write` would raise later for this path. Nothing is changed or left behind."""
-    path = _path(path)
-    with _reporting("write", path):
-        tempfile.TemporaryFile(dir=_target(path).parent).close()
-
-
-def _path(path: StrPath) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InvalidType(f"path must be a string or a Path, but got {brief(path)}.")
-    return Path(path)
-
-
-@contextmanager
-def _reporting(verb: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
-
-
-def _target(path: Path) -> Path:
-    """The file that `path` leads to through any links, if a new one may take its place."""
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise OSError(f"there is no folder {target.parent}")
-    try:
-        target.stat()
-    except FileNotFoundError:
-        return target
-    if not target.is_file():
-        raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
-    if not os.access(target, os.W_OK):
-        raise OSError(os.strerror(errno.EACCES))
-    return target
-
-
-def _replace(target: Path, data: bytes) -> None:
-    # tempfile would make a file that only its owner can read.
-    temporary = target.with_name(f".dualwire-{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
 def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with _reporting("read", path), path.open("rb") as file:
+    with reporting("read", path), path.open("rb") as file:
         start = file.read(64)
     # The metadata comes first, so even a file that was cut short shows whether it is one of ours.
     if f'"__metadata__":{{"{_KEY}"'.encode() not in start:
@@ -125,7 +64,7 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         raise FileError(f"{path} is not a saved controller: {reason}.")
 
     try:
-        with _reporting("read", path), safetensors.safe_open(path, framework="numpy") as saved:
+        with reporting("read", path), safetensors.safe_open(path, framework="numpy") as saved:
             header = json.loads(saved.metadata()[_KEY])
             newer = header["format"] > FORMAT
             tensors = {} if newer else {name: saved.get_tensor(name) for name in saved.keys()}  # noqa: SIM118

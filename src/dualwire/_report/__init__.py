@@ -1,18 +1,17 @@
 """`report` and `plots`: the evidence about a controller, as a page or as figures."""
 
-lazy from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from dualwire._comparison import Comparison
 from dualwire._controller import Controller
 from dualwire._errors import InvalidType, brief
+from dualwire._files import StrPath, check_writable, write_whole
 from dualwire._plant import Plant
 from dualwire._progress import progress_bar
-from dualwire._store import StrPath, check_writable
-lazy from dualwire._report.drawing import figure
-lazy from dualwire._report.evidence import gather
-lazy from dualwire._report.files import write_whole
-lazy from dualwire._report.page import render
-lazy from dualwire._report.sections import compose
+from dualwire._report.evidence import gather
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def report(
@@ -30,6 +29,8 @@ def report(
     The page needs no other file and no network. A `path` that cannot be written is refused before any work,
     and a failure leaves an old file whole. The other arguments are those of `compare`.
     """
+    from dualwire._report.page import render
+
     if not isinstance(title, str):
         raise InvalidType(f"title must be a string, but got {brief(title)}.")
     check_writable(path)
@@ -43,5 +44,8 @@ def plots(
     controller: Controller, plant: Plant, episodes: int = 1000, seed: int = 0, *, progress: bool = True
 ) -> dict[str, Figure]:
     """The report's plots as matplotlib figures, by name. One with nothing to show is left out."""
+    from dualwire._report.drawing import figure
+    from dualwire._report.sections import compose
+
     evidence = gather(controller, plant, episodes, seed, progress)
     return {chart.name: figure(chart) for section in compose(evidence) for chart in section.charts}

@@ -1,6 +1,7 @@
 """Built-in plants. Each is declared through the public interface alone, and reads as an example."""
 
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 
 import dualwire as dw
 from dualwire.gallery._beacon import beacon
@@ -26,7 +27,7 @@ __all__ = [
     "unknown_gain",
 ]
 
-PLANTS: Mapping[str, Callable[[], dw.Plant]] = frozendict(
+PLANTS: Mapping[str, Callable[[], dw.Plant]] = MappingProxyType(
     {
         f.__name__: f
         for f in (car, unknown_gain, beacon, cart_pole, heaters, tanks, buck, quadrotor, bioreactor)

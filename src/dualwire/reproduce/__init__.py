@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dualwire._errors import unknown_name, whole_number
-from dualwire._store import StrPath
+from dualwire._files import StrPath
 from dualwire.reproduce._output import Table, prepare_folder, write_table
 
 PAPERS = {"dual-control": "_dual_control", "wire-fitting": "_wire_fitting"}

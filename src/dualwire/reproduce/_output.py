@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-lazy from matplotlib.figure import Figure
-
-from dualwire._store import _reporting, check_writable
+from dualwire._files import check_writable, reporting
 
 Cell = str | int | float | None
 Table = list[dict[str, Cell]]
@@ -26,7 +24,7 @@ _DOTS_PER_INCH = 110
 
 def prepare_folder(folder: Path) -> None:
     """Make `folder`, and refuse it now if the results could not be written there."""
-    with _reporting("make the folder", folder):
+    with reporting("make the folder", folder):
         folder.mkdir(parents=True, exist_ok=True)
     for suffix in (".md", ".csv"):
         check_writable(folder / f"results{suffix}")
@@ -43,6 +41,8 @@ def figure(path: Path, title: str, columns: int = 1, rows: int = 1, **shared: An
 
     `shared` goes to `Figure.subplots`, as in `sharey=True`. No setting of matplotlib is changed.
     """
+    from matplotlib.figure import Figure
+
     width = _PANEL[0] * max(columns, 1.4)
     canvas = Figure(figsize=(width, _PANEL[1] * rows + 0.3), dpi=_DOTS_PER_INCH, layout="constrained")
     canvas.suptitle(title, fontsize=11)
@@ -56,16 +56,16 @@ def figure(path: Path, title: str, columns: int = 1, rows: int = 1, **shared: An
     yield panels
     for axes in panels:
         axes.title.set_fontsize(10)
-    with _reporting("write", path):
+    with reporting("write", path):
         canvas.savefig(path, format="png")
 
 
 def write_table(table: Table, stem: Path) -> None:
     """Write STEM.md for reading, and STEM.csv with every digit."""
     text, data = (stem.with_name(stem.name + suffix) for suffix in (".md", ".csv"))
-    with _reporting("write", text):
+    with reporting("write", text):
         text.write_text(markdown(table), encoding="utf-8")
-    with _reporting("write", data), data.open("w", encoding="utf-8", newline="") as file:
+    with reporting("write", data), data.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, _columns(table))
         writer.writeheader()
         writer.writerows(plain(table))

@@ -1,0 +1,86 @@
+"""The arguments, the error handling and the printing that the commands share."""
+
+import itertools
+import json
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import dualwire as dw
+from dualwire._errors import DualwireError, FileError, TrainingError
+from dualwire._files import check_writable
+from dualwire.cli.resolve import Resolved, resolve
+
+PlantArgument = Annotated[
+    str,
+    typer.Argument(metavar="PLANT", help="A gallery name, file.py (its variable `plant`) or file.py:name."),
+]
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A controller trained on PLANT.")]
+OnOption = Annotated[str | None, typer.Option(metavar="PLANT", help="Try it on a changed plant.")]
+EpisodesOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many episodes to run.")]
+SeedOption = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of all random draws.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Keep standard output for the result, and turn the library's errors into a message and a status."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except DualwireError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1 if isinstance(error, TrainingError) else 2) from None
+
+
+@contextmanager
+def loaded(
+    plant: str, file: Path, on: str | None, output: Path | None
+) -> Iterator[tuple[dw.Controller, Resolved]]:
+    """The saved controller and the plant to try it on, if `output` may be written."""
+    with ExitStack() as stack:
+        plants = [stack.enter_context(resolve(each)) for each in (plant, on) if each is not None]
+        if output:
+            check_output(output, plants, file)
+        yield dw.load(file, plants[0].plant), plants[-1]
+
+
+def check_output(output: Path, plants: list[Resolved], controller: Path | None = None) -> None:
+    """Refuse an output that cannot be written, or that would replace an input."""
+    check_writable(output)
+    inputs = {each.source: "the plant's own source file" for each in plants}
+    for path, what in {**inputs, controller: "the controller's own file"}.items():
+        if path and path.exists() and output.exists() and output.samefile(path):
+            raise FileError(f"{output} is {what}. Choose another output.")
+
+
+def unused(path: Path) -> Path:
+    """`path`, or the first of NAME-2, NAME-3, ... beside it that does not exist."""
+    numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
+
+
+def score(found: dw.Training | dw.Evaluation) -> Mapping[str, object]:
+    figures = finite(cost=found.cost, stderr=found.stderr, failure_rate=found.failure_rate)
+    return {**figures, "violations": found.violations}
+
+
+def finite(**figures: float) -> Mapping[str, float | None]:
+    """The figures for JSON, which has no NaN or infinity."""
+    return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
+
+
+def describe(found: dw.Training | dw.Evaluation) -> str:
+    error = f" +/- {found.stderr:.2g}" if math.isfinite(found.stderr) else ""
+    broken = "".join(f", {name!r} broken on {share:.2%}" for name, share in found.violations.items())
+    return f"cost {found.cost:.5g}{error}, failure rate {100 * found.failure_rate:.3g}%{broken}"
+
+
+def print_json(result: object) -> None:
+    typer.echo(json.dumps(result, allow_nan=False))
