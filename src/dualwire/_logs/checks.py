@@ -1,0 +1,52 @@
+"""The checks that every log passes, whatever its source."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dualwire._errors import InvalidValue
+from dualwire._logs.log import Log
+
+type Where = Callable[[int, str | None], str]
+"""From a row of the log, and the name of an action or None for the cost, to a phrase for messages."""
+
+
+def check_actions(log: Log, closing: np.ndarray, where: Where) -> None:
+    """Refuse an action that is out of bounds, or missing outside the `closing` rows.
+
+    One that is out only by the rounding of float32 is moved onto its bound.
+    """
+    for name, values, low, high in zip(log.action_names, log.actions.T, log.low, log.high, strict=True):
+        for row in np.flatnonzero(np.isnan(values) & ~closing):
+            advice = "Only an episode's last row may leave it out."
+            if log.failed[row]:
+                advice = "A row that is marked as failed holds the action that caused the failure."
+            raise InvalidValue(f"The action in {where(row, name)} is missing. {advice}")
+        slack = float(np.finfo(np.float32).eps) * np.abs([low, high])
+        outside = np.flatnonzero((values < low - slack[0]) | (values > high + slack[1]))
+        for row in outside:
+            others = f" So are {len(outside) - 1:,} more in that column." if len(outside) > 1 else ""
+            raise InvalidValue(
+                f"The action {values[row]:.9g} in {where(row, name)} is outside its bounds "
+                f"({low:.9g}, {high:.9g}).{others}"
+            )
+        np.clip(values, low, high, out=values)
+
+
+def check_costs(log: Log, closing: np.ndarray, where: Where) -> None:
+    """Refuse a cost that is not finite, outside the `closing` rows."""
+    for row in np.flatnonzero(~np.isfinite(log.costs) & ~closing):
+        state = "missing" if np.isnan(log.costs[row]) else "infinite"
+        raise InvalidValue(f"The cost in {where(row, None)} is {state}. Every decision needs a finite one.")
+
+
+def check_useful(log: Log) -> None:
+    """Refuse a log from which nothing can be learned, or that never shows one of its readings."""
+    for name, values in zip(log.reading_names, log.readings.T, strict=True):
+        if np.isnan(values).all():
+            raise InvalidValue(f"The reading {name!r} is missing in every row. Leave it out.")
+    if log.last.all() and not log.failed.any():
+        raise InvalidValue(
+            "Every episode of the log has a single row, so it never shows what follows an action. "
+            "An episode needs at least two."
+        )

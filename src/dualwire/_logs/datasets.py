@@ -1,0 +1,155 @@
+"""Minari data sets, which are never downloaded."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, MissingExtra
+from dualwire._extras import require
+from dualwire._logs.checks import check_actions, check_costs, check_useful
+from dualwire._logs.log import Log
+from dualwire._logs.sheet import check_size
+
+_ID = re.compile(r"[-\w][-\w/]*-v\d+")
+
+
+def is_dataset(source: object) -> bool:
+    """Whether `source` is a Minari data set, the folder of one, or what can only be the id of one."""
+    if isinstance(source, str | os.PathLike):
+        text = os.fspath(source)
+        return _folder(source) is not None or (bool(_ID.fullmatch(text)) and not Path(text).is_file())
+    minari = sys.modules.get("minari")
+    return minari is not None and isinstance(source, minari.MinariDataset)
+
+
+def read_dataset(source: Any) -> Log:
+    """A log of every episode. One that was cut short closes with a row for its extra observation."""
+    require("minari")
+    from gymnasium import spaces
+
+    with _reporting(source):
+        dataset = _load(source)
+        name = f"the Minari data set {dataset.id}"
+        low, high = _bounds(dataset.action_space, name)
+        width = spaces.flatdim(_checked(dataset.observation_space, name))
+        check_size(name, dataset.total_steps, width + len(low) + 1)
+        episodes = {episode.id: _rows(episode, dataset) for episode in dataset if len(episode)}
+    if not episodes:
+        raise InvalidValue(f"There are no steps in {name}.")
+    ids, starts = list(episodes), np.cumsum([0, *(len(parts[0]) for parts in episodes.values())])
+    readings, actions, costs, failed = map(np.concatenate, zip(*episodes.values(), strict=True))
+    episodes.clear()
+    last = failed.copy()
+    last[starts[1:] - 1] = True
+
+    def where(row: int, column: str | None) -> str:
+        episode = int(np.searchsorted(starts, row, side="right")) - 1
+        step = f"step {row - starts[episode]} of episode {ids[episode]} of {name}"
+        return step if column is None else f"{step}, column {column!r}"
+
+    reading_names = tuple(f"reading{i}" for i in range(width))
+    action_names = tuple(f"action{i}" for i in range(len(low)))
+    for row, i in np.argwhere(np.isinf(readings)):
+        raise InvalidValue(f"The reading in {where(row, reading_names[i])} is infinite.")
+    log = Log(reading_names, action_names, low, high, readings, actions, costs, failed, last)
+    check_actions(log, last & ~failed, where)
+    check_costs(log, last & ~failed, where)
+    check_useful(log)
+    return log
+
+
+def _folder(source: str | os.PathLike[str]) -> Path | None:
+    """The folder with the data, if `source` is that or its parent."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on "~name")
+    return next((data for data in (path / "data", path) if (data / "metadata.json").is_file()), None)
+
+
+def _load(source: Any) -> Any:
+    import minari
+
+    if isinstance(source, minari.MinariDataset):
+        return source
+    if folder := _folder(source):
+        return minari.MinariDataset(folder)
+    try:
+        return minari.load_dataset(os.fspath(source), download=False)
+    except FileNotFoundError:
+        raise FileError(
+            f"There is no file or local Minari data set {source}. dualwire downloads nothing: to fetch a "
+            f"data set, run: minari download {source}"
+        ) from None
+
+
+@contextmanager
+def _reporting(source: Any) -> Iterator[None]:
+    """Turn what Minari raises on a damaged data set, or for want of a storage's package, into our errors."""
+    try:
+        yield
+    except DualwireError:
+        raise
+    except ImportError as error:
+        raise MissingExtra(
+            f'Minari needs another package for this data set ({error}). Run: pip install "dualwire[all]"'
+        ) from error
+    except (OSError, ValueError, KeyError, AssertionError) as error:
+        name = getattr(source, "id", source)
+        raise FileError(f"Cannot read the Minari data set {name}: {type(error).__name__}: {error}") from error
+
+
+def _bounds(space: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    from gymnasium import spaces
+
+    if not isinstance(space, spaces.Box) or space.dtype.kind != "f":
+        raise InvalidType(f"dualwire needs continuous actions, a Box of floats, but {name} has {space}.")
+    low, high = (bound.astype(float).ravel() for bound in (space.low, space.high))
+    if not np.all(np.isfinite(low) & np.isfinite(high) & (low < high)):
+        raise InvalidValue(
+            f"Every action needs finite bounds with low < high, but those of {name} are unbounded or "
+            f"fixed: {space}."
+        )
+    return low, high
+
+
+def _checked(space: Any, name: str) -> Any:
+    """An observation space, if it holds only numbers."""
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            _checked(part, name)
+    elif not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        raise InvalidType(f"Readings must be numbers, but {name} observes {space}.")
+    return space
+
+
+def _flat(space: Any, values: Any) -> np.ndarray:
+    """An episode's observations, each as Gymnasium's `flatten` gives it."""
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Dict):
+        return np.hstack([_flat(part, values[key]) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return np.hstack([_flat(part, each) for part, each in zip(space, values, strict=True)])
+    if not isinstance(space, spaces.Box):
+        values = [spaces.flatten(space, value) for value in values]
+    return np.asarray(values, float).reshape(len(values), -1)
+
+
+def _rows(episode: Any, dataset: Any) -> tuple[np.ndarray, ...]:
+    """One episode's readings, actions, costs and failures."""
+    steps = len(episode)
+    readings = _flat(dataset.observation_space, episode.observations)
+    actions = _flat(dataset.action_space, episode.actions)
+    costs, failed = -np.asarray(episode.rewards, float).reshape(steps), np.asarray(episode.terminations, bool)
+    if not len(readings) - 1 == len(actions) == len(failed) == steps:
+        raise ValueError(f"episode {episode.id} does not have one more observation than actions and rewards")
+    if failed[-1]:
+        return readings[:-1], actions, costs, failed
+    actions = np.vstack([actions, np.full(actions.shape[1], np.nan)])
+    return readings, actions, np.append(costs, np.nan), np.append(failed, False)

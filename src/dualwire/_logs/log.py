@@ -1,0 +1,44 @@
+"""Logged decisions, ready to train from."""
+
+import dataclasses
+
+import numpy as np
+
+from dualwire._errors import listing
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """One decision a row, as `read_log` gives it. Each episode's rows are together and in order.
+
+    Actions and costs are finite, except in a closing row: a `last` row that has NaN in both, and only
+    supplies the reading that followed the row before.
+    """
+
+    reading_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+    low: np.ndarray
+    """(action,)"""
+    high: np.ndarray
+    """(action,)"""
+    readings: np.ndarray
+    """(row, reading), with NaN for a missing one."""
+    actions: np.ndarray
+    """(row, action)"""
+    costs: np.ndarray
+    """(row,)"""
+    failed: np.ndarray
+    """(row,): the action ended the episode for good. Such a row is also `last`."""
+    last: np.ndarray
+    """(row,): the episode ends here, so the next row is not this one's successor."""
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def __repr__(self) -> str:
+        first = np.roll(self.last, 1)
+        episodes = np.count_nonzero(first & ~np.isnan(self.costs))
+        return (
+            f"Log({len(self):,} rows in {episodes:,} episode{'' if episodes == 1 else 's'}, "
+            f"readings=[{listing(self.reading_names)}], actions=[{listing(self.action_names)}])"
+        )
