@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from dualwire._devices import Action, Sensor
-from dualwire._distributions import Choice, Distribution, support
+from dualwire._distributions import Choice, Continuous, Distribution, support
 from dualwire._errors import (
     InvalidType,
     InvalidValue,
@@ -140,6 +140,47 @@ def names(argument: str, given: object) -> tuple[str, ...]:
     if len(strings) < len(items):
         raise InvalidType(f"{argument} must be a list of names, but got {brief(given)}.")
     return tuple(sorted(strings) if isinstance(given, set | frozenset) else dict.fromkeys(strings))
+
+
+def correlations(
+    given: object, params: Mapping[str, float | Distribution]
+) -> Mapping[tuple[str, str], float]:
+    """The correlations other than 0, by pairs of names in declared order."""
+    example = "such as {('gain', 'lag'): 0.8}"
+    if not isinstance(given, Mapping | None):
+        raise InvalidType(
+            f"correlations must be a dict by pairs of names, {example}, but got {brief(given)}."
+        )
+    order, found = list(params), {}
+    for pair, value in (given or {}).items():
+        if not isinstance(pair, tuple) or len(pair) != 2 or pair[0] == pair[1]:
+            raise InvalidType(f"correlations needs pairs of two names, {example}, but got {brief(pair)}.")
+        check_known("correlations", pair, "param", params)
+        for name in pair:
+            if not isinstance(d := params[name], Continuous) or d.switch or d.drift:
+                raise InvalidValue(
+                    f"The param {name!r} is {d}, and cannot be correlated: that takes a continuous "
+                    "distribution with no switch or drift."
+                )
+        first, second = sorted(pair, key=order.index)
+        if (first, second) in found:
+            raise InvalidValue(f"correlations gives {listing(pair)} twice.")
+        found[first, second] = number(f"correlations[{pair!r}]", value)
+    if found and np.linalg.eigvalsh(correlation_matrix(found, order)).min() < 1e-12:
+        raise InvalidValue(
+            "No distribution has these correlations. Each must be strictly between -1 and 1, and together "
+            "they must make a positive definite matrix, in which a pair that is left out has 0."
+        )
+    return MappingProxyType({pair: value for pair, value in found.items() if value})
+
+
+def correlation_matrix(pairs: Mapping[tuple[str, str], float], order: Sequence[str]) -> np.ndarray:
+    """The matrix of these correlations, with a row for each name in `order`."""
+    matrix = np.eye(len(order))
+    for pair, value in pairs.items():
+        row, other = map(order.index, pair)
+        matrix[row, other] = matrix[other, row] = value
+    return matrix
 
 
 def check_function(argument: str, function: object, signals: str) -> None:

@@ -58,7 +58,8 @@ class Chance:
         model = self.model
         hypothesis = _index(model.prior, quantiles[0])
         normals, rows = ndtri(quantiles[1:]), list(jnp.take(model.start_mean, hypothesis, axis=1))
-        rows[: len(model.unknowns)] = normals[: len(model.unknowns)]
+        mixed = model.mixing @ normals[: model.count] if model.plant.correlations else normals
+        rows[: len(model.unknowns)] = mixed[: len(model.unknowns)]
         for row, start in enumerate(model.plant.states.values(), len(model.unknowns)):
             if isinstance(start, Continuous):
                 rows[row] = start.from_normal(normals[row])

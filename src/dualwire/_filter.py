@@ -104,6 +104,10 @@ class Filter:
 
         start_sd = table(np.where(model.start_sd > 0, model.start_sd, _PROCESS_FLOOR * scale), _ROOT_FLOOR)
         root = start_sd[:, :, None] * np.eye(self.layout.shape[0])[:, None]
+        for at, mine in enumerate(own):
+            root[: len(mine), at, : len(mine)] = (
+                start_sd[: len(mine), [at]] * model.mixing[np.ix_(mine, mine)]
+            )
         self.prior = Belief(
             table(model.start_mean, 0.0),
             np.repeat(root[..., None], len(model.prior), axis=-1),

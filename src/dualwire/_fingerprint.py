@@ -70,6 +70,7 @@ def _declared(plant: Plant) -> dict[str, Any]:
     }
     for group, priors in (("states", plant.states), ("params", plant.params), ("setpoints", plant.setpoints)):
         numbers |= {f"{group}[{name!r}]": _prior(prior) for name, prior in priors.items()}
+    numbers |= {f"the correlation of {a!r} and {b!r}": value for (a, b), value in plant.correlations.items()}
     for name, action in plant.actions.items():
         numbers[f"actions[{name!r}]"] = tuple(action)
         if isinstance(action, Action):

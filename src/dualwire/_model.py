@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._arguments import correlation_matrix
 from dualwire._distributions import Choice, Continuous
 from dualwire._known import Known
 from dualwire._numerics import Array, column, stacked, wrap
@@ -33,6 +34,8 @@ class Model:
         self.variables = (*self.unknowns, *plant.states)
         self.count, self.size = len(self.variables), len(self.variables) + len(self.known.names)
         """The number of variables, and of rows in `z`."""
+        self.mixing = np.linalg.cholesky(correlation_matrix(plant.correlations, self.variables))
+        """The lower-triangular root of the variables' correlations at the start."""
         self.choices = {name: d for name, d in declared.items() if isinstance(d, Choice)}
 
         combinations = list(itertools.product(*(range(len(d.values)) for d in self.choices.values())))

@@ -36,6 +36,7 @@ class Plant:
         states: Name to start value, a number or a distribution.
         actions: Name to `(low, high)`, or to an `Action` with a start, a slew limit or a dead time.
         params: Name to a number (known) or a distribution (unknown, drawn once an episode).
+        correlations: A pair of unknown params' names to their correlation; 0 for the rest.
         setpoints: Name to the distribution of a value that the caller gives with each reading.
         ode: `(x, u, p)` to the time derivative of the states, by name or in declared order.
         step: `(x, u, p)` to the next states. With an `ode` too, it acts on that one's result.
@@ -68,6 +69,7 @@ class Plant:
         states: Mapping[str, float | Distribution],
         actions: Mapping[str, tuple[float, float] | Action],
         params: Mapping[str, float | Distribution] | None = None,
+        correlations: Mapping[tuple[str, str], float] | None = None,
         setpoints: Mapping[str, Distribution] | None = None,
         ode: ActionFunction | None = None,
         step: ActionFunction | None = None,
@@ -88,6 +90,7 @@ class Plant:
     ) -> None:
         self.states: Mapping[str, float | Distribution] = arguments.by_name("states", states, arguments.prior)
         self.params: Mapping[str, float | Distribution] = arguments.by_name("params", params, arguments.prior)
+        self.correlations: Mapping[tuple[str, str], float] = arguments.correlations(correlations, self.params)
         self.actions: Mapping[str, tuple[float, float] | Action] = arguments.by_name(
             "actions", actions, arguments.action
         )
@@ -154,7 +157,14 @@ class Plant:
         }
 
     def replace(self, **changes: Any) -> Plant:
-        """A copy with these arguments changed, checked like a new plant. A mapping is replaced whole."""
+        """A copy with these arguments changed, checked like a new plant. A mapping is replaced whole.
+
+        A param that is given another prior loses its correlations, unless `correlations` is given too.
+        """
+        if self.correlations and "params" in changes and "correlations" not in changes:
+            params = arguments.by_name("params", changes["params"], arguments.prior)
+            same = {name for name, prior in params.items() if prior == self.params.get(name)}
+            changes["correlations"] = {pair: r for pair, r in self.correlations.items() if same >= set(pair)}
         return Plant(**{**self._declared, **changes})
 
     def _check_numbers(self) -> None:

@@ -28,6 +28,7 @@ def structure(probe: Prober, z: Array, picks: Array, u: Array, step: Array) -> S
         return ((a != b) & np.isfinite(a)).any(axis=-1)
 
     links = np.zeros((count + readings,) * 2, bool)
+    links[:count, :count] = model.mixing != 0
     sensed, valued = np.zeros((count, readings), bool), np.isfinite(model.floor) | np.isfinite(model.ceiling)
     for row in range(count):
         for value in (z[row] + step[row], np.nan):

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from dualwire._bench import Bench
 from dualwire._controller import Controller
-from dualwire._distributions import Choice, Distribution, LogNormal, Normal, Uniform
+from dualwire._distributions import Bounded, Choice, Distribution, LogNormal, Normal, Uniform
 from dualwire._errors import DualwireError
 from dualwire._evaluate import contender
 from dualwire._plant import Plant
@@ -45,6 +45,10 @@ def draws(result: Evaluation, name: str) -> np.ndarray:
 def span(prior: Distribution) -> tuple[float, float]:
     """The least and the greatest value that training prepares for."""
     match prior:
+        case Bounded():
+            return max(prior.low, prior.mean - _REACH * prior.sd), min(
+                prior.high, prior.mean + _REACH * prior.sd
+            )
         case Uniform():
             return prior.low, prior.high
         case Choice():
@@ -79,6 +83,7 @@ def stress(controller: Controller, plant: Plant, episodes: int, seed: int) -> St
         wide = {n: widened(d, plant.limits.get(n, (-math.inf, math.inf))) for n, d in priors.items()}
         changed = plant.replace(
             params={name: wide.get(name, value) for name, value in plant.params.items()},
+            correlations=plant.correlations,
             states={name: wide.get(name, value) for name, value in plant.states.items()},
         )
         return Stress(priors, changed, Bench(changed).run(contender(controller), episodes, seed))
