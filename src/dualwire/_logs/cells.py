@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from array import array
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
@@ -9,7 +10,7 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 
 from dualwire._errors import InvalidValue, brief
-from dualwire._logs.sheet import Cells, Place, folded
+from dualwire._logs.sheet import Cells, Place, first_true, folded
 
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null"}
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
@@ -18,19 +19,9 @@ _MARKS = {".": "point", ",": "comma"}
 
 
 def is_number(cell: str) -> bool:
-    """Whether the cell holds a number, with either decimal mark."""
-    return (
-        bool(cell.strip()) and cell.strip().casefold() not in _MISSING - {"nan"} and _number(cell) is not None
-    )
-
-
-def as_text(cells: Cells) -> Sequence[str]:
-    """The cells as a file would hold them."""
-    return (
-        ["" if cell != cell else str(cell) for cell in cells.tolist()]
-        if isinstance(cells, np.ndarray)
-        else cells
-    )
+    """Whether the cell holds a number, with either decimal mark, or NaN spelled out."""
+    value = _number(cell)
+    return value is not None and (not math.isnan(value) or cell.strip().casefold() == "nan")
 
 
 class Marks:
@@ -75,8 +66,8 @@ class Numbers:
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
             values = cells.astype(float)
         else:
-            values = self._parse(as_text(cells.astype(str) if isinstance(cells, np.ndarray) else cells))
-        for row in np.flatnonzero(np.isinf(values)):
+            values = self._parse(cells.astype(str).tolist() if isinstance(cells, np.ndarray) else cells)
+        if (row := first_true(np.isinf(values))) is not None:
             raise InvalidValue(
                 f"The number in {self._place(len(self._values) + row)} is infinite. Leave the cell empty "
                 "if the value is missing."
@@ -116,8 +107,12 @@ class Labels:
         self._known: dict[str, int] = {}
 
     def add(self, cells: Cells) -> None:
-        known = self._known
-        self._codes.extend([known.setdefault(cell.strip(), len(known)) for cell in as_text(cells)])
+        known, text = self._known, _as_text(cells)
+        codes = {
+            cell: known.setdefault(unicodedata.normalize("NFC", cell.strip()), len(known))
+            for cell in dict.fromkeys(text)
+        }
+        self._codes.extend([codes[cell] for cell in text])
 
     def result(self) -> np.ndarray:
         if "" in self._known:
@@ -148,6 +143,13 @@ class Flags(Labels):
                 )
             flags.append(value == 1)
         return np.array(flags)[np.frombuffer(self._codes, np.intc)]
+
+
+def _as_text(cells: Cells) -> Sequence[str]:
+    """The cells as a file would hold them."""
+    if isinstance(cells, np.ndarray):
+        return ["" if cell is None or cell != cell else str(cell) for cell in cells.tolist()]
+    return cells
 
 
 def _number(cell: str) -> float | None:

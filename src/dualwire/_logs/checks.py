@@ -6,6 +6,7 @@ import numpy as np
 
 from dualwire._errors import InvalidValue
 from dualwire._logs.log import Log
+from dualwire._logs.sheet import first_true
 
 type Where = Callable[[int, str | None], str]
 """From a row of the log, and the name of an action or None for the cost, to a phrase for messages."""
@@ -17,15 +18,15 @@ def check_actions(log: Log, closing: np.ndarray, where: Where) -> None:
     One that is out only by the rounding of float32 is moved onto its bound.
     """
     for name, values, low, high in zip(log.action_names, log.actions.T, log.low, log.high, strict=True):
-        for row in np.flatnonzero(np.isnan(values) & ~closing):
+        if (row := first_true(np.isnan(values) & ~closing)) is not None:
             advice = "Only an episode's last row may leave it out."
             if log.failed[row]:
                 advice = "A row that is marked as failed holds the action that caused the failure."
             raise InvalidValue(f"The action in {where(row, name)} is missing. {advice}")
         slack = float(np.finfo(np.float32).eps) * np.abs([low, high])
-        outside = np.flatnonzero((values < low - slack[0]) | (values > high + slack[1]))
-        for row in outside:
-            others = f" So are {len(outside) - 1:,} more in that column." if len(outside) > 1 else ""
+        outside = (values < low - slack[0]) | (values > high + slack[1])
+        if (row := first_true(outside)) is not None:
+            others = f" The column has {outside.sum() - 1:,} more." if outside.sum() > 1 else ""
             raise InvalidValue(
                 f"The action {values[row]:.9g} in {where(row, name)} is outside its bounds "
                 f"({low:.9g}, {high:.9g}).{others}"
@@ -35,7 +36,7 @@ def check_actions(log: Log, closing: np.ndarray, where: Where) -> None:
 
 def check_costs(log: Log, closing: np.ndarray, where: Where) -> None:
     """Refuse a cost that is not finite, outside the `closing` rows."""
-    for row in np.flatnonzero(~np.isfinite(log.costs) & ~closing):
+    if (row := first_true(~np.isfinite(log.costs) & ~closing)) is not None:
         state = "missing" if np.isnan(log.costs[row]) else "infinite"
         raise InvalidValue(f"The cost in {where(row, None)} is {state}. Every decision needs a finite one.")
 

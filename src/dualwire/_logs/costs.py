@@ -10,7 +10,7 @@ import numpy as np
 from dualwire._diagnosis import diagnosing
 from dualwire._errors import InvalidType, InvalidValue, brief, listing
 from dualwire._logs.log import Log
-from dualwire._logs.sheet import Place
+from dualwire._logs.sheet import Place, first_true
 from dualwire._signals import Signals
 
 type CostFunction = Callable[[Any, Any], Any]
@@ -31,13 +31,13 @@ def fill_costs(log: Log, cost: CostFunction, closing: np.ndarray, place: Place) 
         if unread.any():
             # NaN would not do as a probe, since comparisons and `max` swallow it.
             others = _evaluate(log, cost, np.where(unread, -2 * _FAR, x), u)
-            for i in np.flatnonzero(unread.any(axis=1) & (costs != others)):
+            if (i := first_true(unread.any(axis=1) & (costs != others))) is not None:
                 names = listing(np.compress(unread[i], log.reading_names).tolist())
                 raise InvalidValue(
-                    f"The cost of {place(rows[i])} needs a reading that its episode never has: {names}."
+                    f"The cost of {place(int(rows[i]))} needs a reading that its episode never has: {names}."
                 )
-        for i in np.flatnonzero(~np.isfinite(costs)):
-            raise InvalidValue(f"cost must be finite, but gave {costs[i]} for {place(rows[i])}.")
+        if (i := first_true(~np.isfinite(costs))) is not None:
+            raise InvalidValue(f"cost must be finite, but gave {costs[i]} for {place(int(rows[i]))}.")
         log.costs[rows] = costs
 
 

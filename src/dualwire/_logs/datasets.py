@@ -14,7 +14,7 @@ from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue
 from dualwire._extras import require
 from dualwire._logs.checks import check_actions, check_costs, check_useful
 from dualwire._logs.log import Log
-from dualwire._logs.sheet import check_size
+from dualwire._logs.sheet import check_size, first_true
 
 _ID = re.compile(r"[-\w][-\w/]*-v\d+")
 
@@ -55,8 +55,8 @@ def read_dataset(source: Any) -> Log:
 
     reading_names = tuple(f"reading{i}" for i in range(width))
     action_names = tuple(f"action{i}" for i in range(len(low)))
-    for row, i in np.argwhere(np.isinf(readings)):
-        raise InvalidValue(f"The reading in {where(row, reading_names[i])} is infinite.")
+    if (at := first_true(np.isinf(readings))) is not None:
+        raise InvalidValue(f"The reading in {where(at // width, reading_names[at % width])} is infinite.")
     log = Log(reading_names, action_names, low, high, readings, actions, costs, failed, last)
     check_actions(log, last & ~failed, where)
     check_costs(log, last & ~failed, where)

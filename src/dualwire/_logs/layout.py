@@ -97,13 +97,17 @@ def _header_by_name(rows: list[Row], wanted: Collection[str]) -> int | None:
 def _header_by_shape(rows: list[Row], sample: Row) -> int | None:
     """The fullest row of words that spans the columns of a `sample` of the data."""
     counts = [_filled(row) if len(row) >= len(_trimmed(sample)) and not _values(row) else 0 for row in rows]
-    at = counts.index(max(counts))
-    return at if 2 * counts[at] > _filled(sample) and not _has_data_above(rows, at) else None
+    most = max(counts)
+    if 2 * most <= _filled(sample):
+        return None
+    fullest = [i for i, count in enumerate(counts) if count == most and not _has_data_above(rows, i)]
+    # A title may be as full, and so may a row of units directly under the header.
+    return max((i for i in fullest if i - 1 not in fullest), default=None)
 
 
 def _has_data_above(rows: list[Row], at: int) -> bool:
     """Whether a row before `at` has values wherever the data after it has, so that it is no title."""
-    below = max(map(_values, rows[at + 1 :]), key=len, default=set())
+    below = max(map(_values, rows[at + 1 : at + 11]), key=len, default=set())
     return any((values := _values(row)) and values >= below for row in rows[:at])
 
 

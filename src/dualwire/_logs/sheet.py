@@ -81,6 +81,11 @@ def locate(sheet: Sheet, column: Column) -> int:
     return found[0]
 
 
+def first_true(mask: np.ndarray) -> int | None:
+    """The flat index of the first true entry, if there is one."""
+    return int(mask.argmax()) if mask.any() else None
+
+
 def check_size(name: str, rows: int, columns: int) -> None:
     """Refuse more values than a log may hold."""
     if rows * columns > MOST_CELLS:

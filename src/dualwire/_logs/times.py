@@ -9,7 +9,7 @@ import numpy as np
 
 from dualwire._errors import InvalidValue, brief
 from dualwire._logs.cells import Marks, Numbers, is_number
-from dualwire._logs.sheet import Cells, Place
+from dualwire._logs.sheet import Cells, Place, first_true
 
 _DAY = 86_400.0
 _LONGEST_STEP_OVER_MIDNIGHT = 3_600.0
@@ -57,7 +57,7 @@ class Times:
     def result(self, order: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """The times, which must not fall along the rows in `order`, except at the `starts` among those."""
         times = self._only_reading() if self._numbers is None else self._numbers.result()
-        for row in np.flatnonzero(np.isnan(times)):
+        if (row := first_true(np.isnan(times))) is not None:
             raise self._empty(row)
         steps = np.diff(times[order], prepend=0.0)
         steps[starts] = 0.0
@@ -66,7 +66,7 @@ class Times:
             steps[midnight] += _DAY
             days = np.cumsum(midnight)
             times[order] += _DAY * (days - np.maximum.accumulate(np.where(starts, days, 0)))
-        for at in np.flatnonzero(steps < 0):
+        if (at := first_true(steps < 0)) is not None:
             raise InvalidValue(
                 f"Time runs backwards in {self._place(order[at])}, by {-steps[at]:g}"
                 f"{' s' if self._numbers is None else ''}. Sort the rows by time, or tell the runs apart."
@@ -108,7 +108,7 @@ class Times:
 
     def _only_reading(self) -> np.ndarray:
         times, *others = map(np.frombuffer, self._seconds.values())
-        for row in (row for other in others for row in np.flatnonzero(other != times)):
+        if others and (row := first_true(np.any([other != times for other in others], axis=0))) is not None:
             raise InvalidValue(
                 f"The date in {self._place(row)} may have the day or the month first. Write dates as "
                 "year-month-day."
