@@ -124,6 +124,7 @@ def test_labels_flags_and_exact_names(saved):
         ("a\tb\n900\t2\n1,200\t3\n", {}, "'1,200' in line 3 .* thousands"),
         ("a;b\n900;2\n1.200;3\n", {}, "'1.200' in line 3 .* thousands"),
         ("0,1\n0.5,2.5\n", {"numbers": [0]}, "header or data"),
+        ("time,1,2\n0,5,6\n", {"numbers": [1]}, "Line 1 .* header or data"),
         ("a,b,a\n1,2,3\n", {}, r"More than one .*\[0, 2\]"),
         ("a,bb\n1,2\n", {}, "no column 'b' .* Did you mean 'bb'"),
         ("a,b\n1,2\n", {"numbers": ["a", "A"]}, "same column"),

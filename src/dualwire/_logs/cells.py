@@ -18,6 +18,11 @@ _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _MARKS = {".": "point", ",": "comma"}
 
 
+def is_missing(cell: str) -> bool:
+    """Whether the cell is empty, or has one of the words that programs write for that."""
+    return cell.strip().casefold() in _MISSING
+
+
 def is_number(cell: str) -> bool:
     """Whether the cell holds a number, with either decimal mark, or NaN spelled out."""
     value = _number(cell)
@@ -154,7 +159,7 @@ def _as_text(cells: Cells) -> Sequence[str]:
 
 def _number(cell: str) -> float | None:
     """NaN if the cell is missing, and None if it is text."""
-    if cell.strip().casefold() in _MISSING:
+    if is_missing(cell):
         return math.nan
     try:
         # Python would read 1_2 as 12.

@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 from typing import Any, TextIO
 
-from dualwire._errors import InvalidValue
-from dualwire._logs.cells import is_number
+from dualwire._errors import InvalidValue, brief
+from dualwire._logs.cells import is_missing, is_number
 from dualwire._logs.sheet import folded
 
 HEAD = 200
@@ -55,9 +55,13 @@ def find_layout(file: TextIO, name: str, wanted: Collection[str]) -> Layout:
     if at is None:
         at = _header_by_shape(rows, rows[data[-1]])
     if at is None:
-        _check_unnumbered([rows[i] for i in data], name)
-        width = len(rows[data[0]])
-        return Layout(separator, (), data[0], width, width)
+        first, *others = (rows[i] for i in data)
+        if _may_be_header(first, others):
+            raise InvalidValue(
+                f"Line {data[0] + 1} of {name}, {brief(first)}, may be a header or data. Give the columns by "
+                "name if it is a header, and otherwise mend or remove the line."
+            )
+        return Layout(separator, (), data[0], len(_trimmed(first) if separator == " " else first), len(first))
     header = _names(rows[at][1:] if separator == " " and rows[at][0] == "#" else rows[at])
     named = len(_trimmed(header))
     return Layout(separator, tuple(header[:named]), at + 1, named, len(header))
@@ -111,15 +115,14 @@ def _has_data_above(rows: list[Row], at: int) -> bool:
     return any((values := _values(row)) and values >= below for row in rows[:at])
 
 
-def _check_unnumbered(data: list[Row], name: str) -> None:
-    """Refuse what may be the header that pandas writes over columns without names."""
-    first = data[0][1:] if not data[0][0] else data[0]
-    whole = all(cell.lstrip("-").isdigit() for row in data[1:] for cell in row if cell)
-    if len(first) > 1 and first == [str(i) for i in range(len(first))] and not whole:
-        raise InvalidValue(
-            f"The first row of {name} counts 0, 1, ..., so it may be a header or data. If it is a header, "
-            "give the columns as the names '0', '1', ...; if not, add a header."
-        )
+def _may_be_header(first: Row, others: list[Row]) -> bool:
+    """Whether a row with numbers has words above values, or is the 0, 1, ... that pandas writes for names."""
+    words = {i for i, cell in enumerate(first) if not is_missing(cell)} - _values(first)
+    if others and words.intersection(*map(_values, others)):
+        return True
+    names = first if first[0] else first[1:]
+    whole = all(cell.lstrip("-").isdigit() for row in others for cell in row if cell)
+    return len(names) > 1 and names == [str(i) for i in range(len(names))] and not whole
 
 
 def _names(row: Row) -> Row:

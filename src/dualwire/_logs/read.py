@@ -98,7 +98,7 @@ def _assemble(
     def gathered(columns: Sequence[Column]) -> np.ndarray:
         values = np.empty((len(table), len(columns)))
         for i, column in enumerate(columns):
-            values[:, i] = table[column][order]
+            values[:, i] = table.pop(column)[order]
         return values
 
     def where(row: int, name: str | None) -> str:
@@ -106,6 +106,8 @@ def _assemble(
             return table.place(order[row], None if callable(cost) else cost)
         return table.place(order[row], next(column for column in actions if _name(column) == name))
 
+    # The cost comes first, as its column may also be a reading.
+    costs = np.zeros(len(table)) if callable(cost) else table[cost][order]
     low, high = np.array(list(actions.values())).T.copy()
     log = Log(
         reading_names=tuple(map(_name, readings)),
@@ -114,7 +116,7 @@ def _assemble(
         high=high,
         readings=gathered(readings),
         actions=gathered(list(actions)),
-        costs=np.zeros(len(table)) if callable(cost) else table[cost][order],
+        costs=costs,
         failed=table[flags[0]][order] if flags else np.zeros(len(table), bool),
         last=last,
     )

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ class Table:
     columns: tuple[str, ...]
     """All names in the header. Without a header there are none."""
     time: np.ndarray | None
-    _arrays: Mapping[Column, np.ndarray]
+    _arrays: dict[Column, np.ndarray]
     _rows: int
     _sheet: Sheet
 
@@ -38,6 +38,10 @@ class Table:
 
     def __len__(self) -> int:
         return self._rows
+
+    def pop(self, column: Column) -> np.ndarray:
+        """A column, which the table then no longer keeps in memory."""
+        return self._arrays.pop(column)
 
     def place(self, row: int, column: Column | None = None) -> str:
         """A phrase such as "line 7 of run.csv, column 'force'"."""

@@ -46,9 +46,11 @@ class TextSheet:
 
     def blocks(self, positions: Sequence[int]) -> Iterator[list[Cells]]:
         with self._open() as file:
-            for rows in itertools.batched(self._rows(file), BLOCK, strict=False):
+            rows = self._rows(file)
+            # One flat list, as keeping a list for each row would have the garbage collector double the time.
+            while cells := list(itertools.chain.from_iterable(itertools.islice(rows, BLOCK))):
                 check_size(self.name, len(self._lines), len(positions))
-                yield [[row[position] for row in rows] for position in positions]
+                yield [cells[position :: self.width] for position in positions]
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
