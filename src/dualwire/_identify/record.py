@@ -1,0 +1,127 @@
+"""A logged run, checked against the plant and put under its names."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from dualwire._arguments import check_known
+from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing
+from dualwire._identify.dynamics import Dynamics
+from dualwire._logs.table import Column, Table, column_names, read_table
+from dualwire._numerics import wrap
+from dualwire._plant import Plant
+
+_FEWEST_ROWS = 3
+_LARGEST = 1e100
+_TIME = re.compile(r"(t|time|timestamp|datetime|time_?(s|sec|ms|min|h))\s*([(\[].*)?", re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    """Arrays (row, signal) in declared order, with NaN for what was not logged."""
+
+    times: np.ndarray
+    readings: np.ndarray
+    actions: np.ndarray
+    setpoints: np.ndarray
+    place: Callable[[int], str]
+    """A phrase for a row."""
+
+    def spread(self, angles: np.ndarray) -> np.ndarray:
+        """The standard deviation of each reading, which is 0 for one that was not logged."""
+        spread = np.zeros(len(angles))
+        for at, values in enumerate(self.readings.T):
+            if len(seen := values[~np.isnan(values)]):
+                centre = np.angle(np.exp(1j * seen).mean()) if angles[at] else seen[0]
+                spread[at] = wrap(seen - centre, angles[at]).std()
+        return spread
+
+
+def read_record(dynamics: Dynamics, source: object, columns: object, time: Column | None) -> Record:
+    """The columns that the plant needs. Setpoints that only the cost uses are not read."""
+    plant = dynamics.plant
+    needed = [name for row, name in enumerate(plant.setpoints) if dynamics.feels([row])]
+    where = _columns(plant, needed, columns)
+    try:
+        table = read_table(source, where.values(), time=time)
+    except UnknownName as error:
+        raise UnknownName(
+            f"{error} Say which column holds each of {listing(where)}, unless it has that name. For a "
+            "reading that was not logged, give None (in the command, nothing after the = sign)."
+        ) from None
+    if len(table) < _FEWEST_ROWS:
+        raise InvalidValue(f"The log has {len(table)} rows, and a fit needs at least {_FEWEST_ROWS}.")
+    if time is None:
+        _refuse_unused_time(plant, source, list(where.values()))
+
+    for name, column in where.items():
+        values = table[column]
+        _refuse(table, column, abs(values) > _LARGEST, "is too large to be a measurement")
+        if name in plant.actions:
+            low, high = plant.actions[name]
+            outside = abs(values - (low + high) / 2) > (0.5 + 1e-6) * (high - low)
+            _refuse(table, column, outside, f"is outside the bounds ({low:g}, {high:g}) of {name!r}")
+        if np.isnan(values).all():
+            advice = " Give None as its column to do without it." if name in plant.readings else ""
+            raise InvalidValue(f"The column {column!r}, for {name!r}, is empty.{advice}")
+        if name in needed and np.isnan(values[0]):
+            raise InvalidValue(f"The setpoint {name!r} has no first value, in {table.place(0, column)}.")
+
+    def stack(names: Mapping[str, object] | tuple[str, ...]) -> np.ndarray:
+        found = [table[where[name]] if name in where else np.full(len(table), np.nan) for name in names]
+        return np.reshape(found, (-1, len(table))).T
+
+    times = plant.dt * np.arange(len(table)) if table.time is None else table.time
+    return Record(times, stack(plant.readings), stack(plant.actions), stack(plant.setpoints), table.place)
+
+
+def _columns(plant: Plant, setpoints: list[str], given: object) -> dict[str, Column]:
+    if not isinstance(given, Mapping | None):
+        raise InvalidType(
+            f"columns must be a dict from the plant's names to columns, but got {brief(given)}."
+        )
+    if shared := [name for name in plant.actions if name in (*plant.readings, *setpoints)]:
+        raise InvalidValue(f"{listing(shared)} names both an action and what is read. Rename one of them.")
+    given = given or {}
+    check_known(
+        "columns", given, "reading, action or setpoint", [*plant.readings, *plant.actions, *plant.setpoints]
+    )
+    where = {name: given.get(name, name) for name in (*plant.readings, *plant.actions, *setpoints)}
+    owners: dict[object, str] = {}
+    for name, column in where.items():
+        if column is None and name not in plant.readings:
+            raise InvalidValue(f"The plant depends on {name!r}, so the log must have a column for it.")
+        if not isinstance(column, str | int | np.integer | None):
+            raise InvalidType(f"The column for {name!r} must be a name or a number, but got {brief(column)}.")
+        if (
+            column is not None
+            and (other := owners.setdefault(column, name)) != name
+            and other in plant.readings
+        ):
+            raise InvalidValue(f"{other!r} and {name!r} are both given the column {column!r}.")
+    if all(where[name] is None for name in plant.readings):
+        raise InvalidValue("The log must have a column for at least one reading.")
+    return {name: column for name, column in where.items() if column is not None}
+
+
+def _refuse(table: Table, column: Column, wrong: np.ndarray, fault: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise InvalidValue(f"{table[column][row]:g}, in {table.place(row, column)}, {fault}.")
+
+
+def _refuse_unused_time(plant: Plant, source: object, used: list[Column]) -> None:
+    """Rows are taken to be one decision apart, which a column of times must not contradict."""
+    if plant.ode is None and plant.dt == 1:
+        return
+    taken = {str(column).strip().lower() for column in used}
+    for name in column_names(source):
+        if _TIME.fullmatch(name.strip()) and name != "T" and name.strip().lower() not in taken:
+            steps = np.diff(np.asarray(read_table(source, [], time=name).time))
+            if not np.allclose(steps, plant.dt, rtol=0.01, atol=0):
+                raise InvalidValue(
+                    f"With no time given, rows are taken to be dt={plant.dt:g} apart, but the steps of the "
+                    f"column {name!r} are from {steps.min():g} to {steps.max():g}. Give {name!r} as the "
+                    "time, in the units of dt. If it is not the time, rename it."
+                )
