@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from scipy.special import softmax
 
+from dualwire._belief import Belief
 from dualwire._errors import unknown_name
-from dualwire._filter import Belief, Filter
-from dualwire._numerics import column, wrap
+from dualwire._filter import Filter
+from dualwire._model import Model
+from dualwire._numerics import Array, column, wrap
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,35 +26,58 @@ class Estimate:
         return f"Estimate(mean={self.mean:.6g}, sd={self.sd:.3g}{probs})"
 
 
-def moments(bank: Filter, belief: Belief) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The mean and the standard deviation of each state and unknown, with the belief's batch axes."""
-    model, found = bank.model, {}
-    weights = softmax(belief.log_weight, axis=0)
+def names_in_belief(model: Model) -> tuple[str, ...]:
+    """The states, and then the unknowns."""
+    return tuple(dict.fromkeys([*model.plant.states, *model.unknowns, *model.choices]))
+
+
+def moments(bank: Filter, belief: Belief) -> dict[str, tuple[Array, Array]]:
+    """The mean and the standard deviation of each state and unknown, with the belief's batch axes.
+
+    Like `chances`, it works in NumPy or traced.
+    """
+    model, found, xp = bank.model, {}, belief.mean.__array_namespace__()
+    weights = _weights(belief.log_weight)
+    likeliest = column(np.arange(len(weights)), weights) == weights.argmax(axis=0)
     tables = belief.mean, (belief.root**2).sum(axis=2)
-    all_means, all_variances = (table.reshape(-1, *weights.shape)[bank.layout.places] for table in tables)
-    for name in dict.fromkeys([*model.plant.states, *model.unknowns, *model.choices]):
+    all_means, all_variances = (table.reshape(-1, *weights.shape) for table in tables)
+    for name in names_in_belief(model):
         if name in model.variables:
             row = model.variables.index(name)
-            means, variances, angle = all_means[row], all_variances[row], np.array(model.angles[row])
+            place, angle = bank.layout.places[row], np.array(model.angles[row])
+            means, variances = all_means[place], all_variances[place]
         else:
             picks = column(model.picks[list(model.choices).index(name)], weights)
             means, variances, angle = picks + 0 * weights, 0 * weights, np.array(False)
         if name in model.unknowns:
             means, variances = model.unknowns[name].mapped_moments(means, variances)
-        likeliest = np.take_along_axis(means, weights.argmax(axis=0)[None], axis=0)[0]
-        apart = wrap(means - likeliest, angle)
+        centre = xp.where(likeliest, means, 0.0).sum(axis=0)
+        apart = wrap(means - centre, angle)
         shift = (weights * apart).sum(axis=0)
-        sd = np.sqrt((weights * (variances + (apart - shift) ** 2)).sum(axis=0))
-        found[name] = wrap(likeliest + shift, angle), sd
+        sd = xp.sqrt((weights * (variances + (apart - shift) ** 2)).sum(axis=0))
+        found[name] = wrap(centre + shift, angle), sd
     return found
+
+
+def chances(model: Model, log_weight: Array) -> dict[str, Array]:
+    """For each `Choice`, the probabilities of its values. `log_weight` has no batch axes."""
+    weights = _weights(log_weight)
+    return {
+        name: weights @ np.eye(len(choice.values))[outcomes]
+        for (name, choice), outcomes in zip(model.choices.items(), model.outcomes, strict=True)
+    }
+
+
+def _weights(log_weight: Array) -> Array:
+    weights = log_weight.__array_namespace__().exp(log_weight - log_weight.max(axis=0))
+    return weights / weights.sum(axis=0)
 
 
 class Estimates(Mapping[str, Estimate]):
     """The estimates of a plant's states and unknowns, by name. `belief` has no batch axes."""
 
     def __init__(self, bank: Filter, belief: Belief) -> None:
-        weights, model = softmax(belief.log_weight), bank.model
-        probs = {name: np.bincount(model.outcomes[row], weights) for row, name in enumerate(model.choices)}
+        probs = chances(bank.model, belief.log_weight)
         self._found = {
             name: Estimate(float(mean), float(sd), probs.get(name))
             for name, (mean, sd) in moments(bank, belief).items()

@@ -1,0 +1,79 @@
+"""`shrink`: a controller for a small chip, and what that costs."""
+
+import dataclasses
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from dualwire._bench import Bench
+from dualwire._comparison import Gap
+from dualwire._controller import Controller, require_controller
+from dualwire._errors import InvalidValue, positive_number, whole_number
+from dualwire._evaluate import check_run, contender
+from dualwire._export.distil import distil
+from dualwire._network_q import NetworkQ
+from dualwire._progress import progress_bar
+from dualwire._results import Evaluation, standard_error
+
+_MOST_EFFORT = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Shrunk:
+    """The smaller controller, and how it and the original did on the same draws."""
+
+    controller: Controller
+    before: Evaluation
+    after: Evaluation
+
+    @property
+    def gap(self) -> Gap:
+        """How much more an episode costs, and the standard error of the paired differences."""
+        differences = self.after.costs - self.before.costs
+        return Gap(float(differences.mean()), standard_error(differences))
+
+    def __str__(self) -> str:
+        before, after = self.before, self.after
+        share = f", {self.gap.mean / abs(before.cost):+.2%}" if before.cost else ""
+        changes = [f"cost {before.cost:.5g} -> {after.cost:.5g} ({self.gap}{share})"]
+        if before.failure_rate or after.failure_rate:
+            changes.append(f"failure rate {before.failure_rate:.2%} -> {after.failure_rate:.2%}")
+        for name, broken in before.violations.items():
+            changes.append(f"{name!r} broken on {broken:.2%} -> {after.violations[name]:.2%}")
+        return f"{', '.join(changes)}, on the same {after.episodes:,} episodes"
+
+
+def shrink(
+    controller: Controller,
+    width: int = 32,
+    *,
+    seed: int = 0,
+    effort: float = 1.0,
+    episodes: int = 1000,
+    progress: bool = True,
+) -> Shrunk:
+    """Teach a network of this `width` to act as `controller` does, and try both on the same fresh `episodes`.
+
+    The default width is 64, and most of an export's flash goes with its square. The filter stays as it is,
+    and so does `controller`. `effort` scales the teaching.
+    """
+    if not isinstance(require_controller("controller", controller)._agent.q, NetworkQ):
+        raise InvalidValue("Only a controller that the default method trained on a plant can be shrunk.")
+    if whole_number("width", width, 1) >= (present := controller._learned["wires entry"].shape[1]):
+        raise InvalidValue(f"width must be less than this controller's, {present}, but got {width}.")
+    if positive_number("effort", effort) > _MOST_EFFORT:
+        raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
+    episodes, seed = check_run(controller, controller.plant, episodes, seed)
+
+    agent, rng = controller._agent, np.random.default_rng([seed, 1])
+    with progress_bar(progress) as show, threadpool_limits(1, user_api="blas"):
+        for done, learned in distil(agent, controller._learned, int(width), effort, rng):  # noqa: B007
+            show("Shrinking", done)
+        bench, original = Bench(controller.plant), contender(controller)
+        before, after = (
+            bench.run(each, episodes, seed) for each in (original, original._replace(learned=learned))
+        )
+    figures = {name: getattr(after, name) for name in ("cost", "stderr", "failure_rate", "violations")}
+    return Shrunk(
+        Controller(agent, learned, dataclasses.replace(controller.training, **figures)), before, after
+    )

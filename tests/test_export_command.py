@@ -1,0 +1,116 @@
+"""`dualwire export` and the smaller controller, on a finite task."""
+
+import dataclasses
+import importlib.util
+import json
+import runpy
+
+import numpy as np
+import pytest
+from test_export_targets import Runtime
+from typer.testing import CliRunner
+
+import dualwire as dw
+from dualwire._export import distil, export_onnx, shrink
+from dualwire._export.step import Flag
+from dualwire.cli import app
+
+SOURCE = """\
+import dualwire as dw
+
+plant = dw.Plant(
+    states={"level": dw.Uniform(-1.0, 1.0)},
+    actions={"flow": (-1.0, 1.0)},
+    step=lambda x, u, p: {"level": x.level + u.flow},
+    cost=lambda x, u, p: x.level**2 + (1 + p.t) * u.flow**2,
+    final_cost=lambda x, p: 9 * x.level**2,
+    horizon=4,
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("command")
+    (folder / "tank.py").write_text(SOURCE)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def controller(home):
+    trained = dw.train(runpy.run_path(home / "tank.py")["plant"], effort=0.02, progress=False)
+    trained.save(home / "tank.safetensors")
+    return trained
+
+
+@pytest.fixture
+def command(home, controller, monkeypatch):
+    monkeypatch.chdir(home)
+    return lambda *options: CliRunner().invoke(app, ["export", "tank.py", "tank.safetensors", *options])
+
+
+def test_a_narrow_export_is_smaller_and_reports_what_it_costs(command, controller, home, monkeypatch):
+    monkeypatch.setattr(distil, "_ROUNDS", 8)
+    assert "KB of flash" in command("--c", "out").stdout
+    wide = (home / "out/controller.c").stat().st_size
+    done = command("--c", "out", "--width", "8", "--save", "small.safetensors", "--episodes", "200", "--json")
+    result = json.loads(done.stdout)
+    assert result["flash"] < 30_000
+    assert (home / "out/controller.c").stat().st_size < wide / 4
+
+    both = controller, dw.load(home / "small.safetensors", controller.plant)
+    before, after = (dw.evaluate(each, controller.plant, episodes=200).cost for each in both)
+    assert (result["before"]["cost"], result["after"]["cost"]) == pytest.approx((before, after))
+    assert result["gap"] == pytest.approx(after - before)
+    readings = np.linspace(-0.9, 0.9, 7)[:, None]
+    assert both[1].predict(readings)[0] == pytest.approx(both[0].predict(readings)[0], abs=0.02)
+
+
+def test_past_the_end_of_a_finite_task_the_last_action_is_held(command, controller, home):
+    assert [command("--onnx", "tank.onnx").exit_code for _ in range(2)] == [0, 0]
+    step = Runtime(home / "tank.onnx").start()
+    controller.reset()
+    for level in (0.8, 0.5, 0.3, 0.1):
+        last = controller.step([level])
+        assert step([level])["action"] == pytest.approx(last, abs=1e-5)
+    found = step([-1.0])
+    assert found["flags"] & Flag.FINISHED
+    assert found["action"] == pytest.approx(last, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ((), "--c FOLDER or --onnx FILE"),
+        (("--onnx", "tank.safetensors"), "not written by an export"),
+        (("--c", "new", "--onnx", "tank.py"), "not written by an export"),
+        (("--c", "new", "--onnx", "new"), "the same path"),
+        (("--c", "new", "--width", "64"), "less than this controller's, 64"),
+        (("--c", "new", "--save", "other.safetensors"), "--width"),
+        (("--c", "new", "--width", "8", "--save", "tank.safetensors"), "exists already"),
+    ],
+)
+def test_bad_options_exit_2_and_change_nothing(command, home, options, words):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in home.glob("[!_]*")}
+
+    before, done = files(), command(*options)
+    assert done.exit_code == 2
+    assert words in done.stderr
+    assert files() == before
+
+
+def test_what_cannot_be_exported_or_shrunk_is_refused_by_name(controller, tmp_path):
+    cases = dw.Controller(
+        controller._agent, controller._learned, dataclasses.replace(controller.training, method="cases")
+    )
+    with pytest.raises(dw.InvalidValue, match="'cases' cannot be exported"):
+        export_onnx(cases, tmp_path / "model.onnx")
+    with pytest.raises(dw.InvalidType, match="dw.train or dw.load"):
+        shrink(controller.plant)
+
+
+def test_a_missing_package_is_named(controller, tmp_path, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(dw.MissingExtra, match="pip install .*onnx"):
+        export_onnx(controller, tmp_path / "model.onnx")
