@@ -3,7 +3,7 @@
     python benchmarks/reading.py [FORM ...] [--rows 250000 1000000] [--results FOLDER]
 
 A log has a time, an episode, four readings, two actions and a cost, with six decimals. Each is read once, in
-a fresh process. Memory is how far reading raises the peak of that process.
+a fresh process. Time is that of the CPU. Memory is how far reading raises the process's peak.
 """
 
 import multiprocessing
@@ -41,9 +41,9 @@ def peak() -> int:
 
 
 def read(path: Path) -> dict[str, float]:
-    before, start = peak(), time.perf_counter()
+    before, start = peak(), time.process_time()
     log = dw.read_log(path, READINGS, ACTIONS, "cost", episode="episode", time="time")
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     return {"rows": len(log), "file": path.stat().st_size, "seconds": seconds, "memory": peak() - before}
 
 
@@ -64,7 +64,7 @@ def main() -> None:
     made.add_argument("--rows", type=int, nargs="+", default=[250_000, 1_000_000])
     args = made.parse_args()
     results: Results = args.results
-    heading("form", "rows", "file, MB", "seconds", "memory, MB")
+    heading("form", "rows", "file, MB", "CPU seconds", "memory, MB")
     for form in args.names:
         for rows in args.rows:
             took = results.known(f"reading {form} {rows}", measure, form, rows)
