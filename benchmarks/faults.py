@@ -47,8 +47,8 @@ def record(name: str, controller: dw.Controller, plant: dw.Plant, episodes: int,
         z, picks, packed = carry
         noise = jax.random.normal(jax.random.key(t), (chance.sensing + simulator.noises, episodes))
         readings = chance.measure(z, picks, noise[: chance.sensing])
-        before, packed = agent.unpack(packed), agent.decide(controller._learned, packed, readings.T)
-        memory, x = agent.unpack(packed), dict(zip(model.variables, z, strict=False))
+        before, packed = agent.encoder.unpack(packed), agent.decide(controller._learned, packed, readings.T)
+        memory, x = agent.encoder.unpack(packed), dict(zip(model.variables, z, strict=False))
         after = simulator.advance(z, picks, memory.action, noise[chance.sensing :], t)
         param = model.params(z, picks)[list(plant.params).index(JUMPING[name])]
         if name == "buck":
@@ -58,10 +58,10 @@ def record(name: str, controller: dw.Controller, plant: dw.Plant, episodes: int,
             error = jnp.hypot(x["x"], x["z"])
             well = (jax.nn.softmax(memory.belief.log_weight, axis=0) * (param == model.picks.T)).sum(0) > 0.9
         move, broken = abs(memory.action - before.action).max(axis=0), (after.constraints > 0).any(axis=0)
-        found = Record(param, error, well, move, broken, memory.watch.surprised, after.failing)
+        found = Record(param, error, well, move, broken, memory.watch.surprised > 0, after.failing)
         return (after.z, after.picks, packed), found
 
-    start = *chance.draw(np.random.default_rng(0), episodes), np.tile(agent.blank, (episodes, 1))
+    start = *chance.draw(np.random.default_rng(0), episodes), np.tile(agent.encoder.blank, (episodes, 1))
     found = compiled(lambda start: jax.lax.scan(decide, start, jnp.arange(decisions))[1])(start)
     return Record(*(part.T for part in found))
 

@@ -43,12 +43,12 @@ def endurance(agent: Agent, world: World, learned: Learned, seed: int) -> tuple[
     def decide(carry, _):
         state, memory, running = carry
         memory = agent.decide(learned, memory, chance.measure(state, picks, 0 * state).T)
-        after = simulator.advance(state, picks, agent.unpack(memory).action, 0 * state, 0)
+        after = simulator.advance(state, picks, agent.encoder.unpack(memory).action, 0 * state, 0)
         running &= ~after.failing
         state = jnp.where(running, after.z, state)
         return (state, memory, running), (running, running * state[angle] ** 2, abs(state[position]))
 
-    first = start, agent.blank[None], jnp.ones(1, bool)
+    first = start, agent.encoder.blank[None], jnp.ones(1, bool)
     running, squares, distance = jax.lax.scan(decide, first, length=round(SECONDS / world.plant.dt))[1]
     return running.sum(), squares.sum(), distance.max()
 

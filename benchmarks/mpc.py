@@ -14,7 +14,8 @@ from harness import each, gallery_controller, heading, parser, row
 from peer_mpc import TASKS, Mpc
 
 import dualwire as dw
-from dualwire._simulator import Decision, Policy, standard_error
+from dualwire._results import standard_error
+from dualwire._simulator import Decision, Policy
 from dualwire._train import study
 
 EPISODES = {"tanks": 64, "bioreactor": 9}

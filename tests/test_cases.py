@@ -12,7 +12,7 @@ import dualwire as dw
 from dualwire._methods.cases import configure
 from dualwire._methods.cases_q import Frame, action_grid, distances, weights
 from dualwire._numerics import compiled
-from dualwire._world import Transition
+from dualwire._q import Transition
 
 GAINS, CHANCES, NOISE = np.array([0.01, 0.02, 0.04]), np.array([0.5, 0.3, 0.2]), 2.0
 
@@ -20,7 +20,8 @@ GAINS, CHANCES, NOISE = np.array([0.01, 0.02, 0.04]), np.array([0.5, 0.3, 0.2]),
 def world(actions=1, finite=False):
     """As much of a world as the agent's arithmetic needs."""
     view = SimpleNamespace(low=np.zeros(actions), high=np.ones(actions))
-    return SimpleNamespace(view=view, plant=SimpleNamespace(finite=finite, horizon=10))
+    view.ports = SimpleNamespace(finite=finite, horizon=10)
+    return SimpleNamespace(view=view)
 
 
 class Scripted:

@@ -10,9 +10,10 @@ from filterpy.kalman import KalmanFilter
 from scipy import linalg, special, stats
 
 import dualwire as dw
+from dualwire._belief import Belief
 from dualwire._estimates import Estimates
 from dualwire._estimates import moments as belief_moments
-from dualwire._filter import Belief, Filter
+from dualwire._filter import Filter
 from dualwire._model import Model
 from dualwire._numerics import compiled
 from dualwire._point import PointFilter, training_filter

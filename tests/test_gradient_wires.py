@@ -1,7 +1,5 @@
 """The methods "backprop-wires" and "advantage-wires"."""
 
-from types import SimpleNamespace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +8,7 @@ import scipy.linalg
 import scipy.optimize
 
 import dualwire as dw
+from dualwire._encoder import Ports, View
 from dualwire._methods import METHODS
 from dualwire._methods.advantage_wires import AdvantageQ
 from dualwire._methods.backprop_wires import BackpropQ
@@ -17,13 +16,13 @@ from dualwire._methods.exploration import Exploration
 from dualwire._methods.gradient.fit import BATCH, UPDATES, Fitter, loss
 from dualwire._methods.gradient.gather import Gatherer
 from dualwire._methods.gradient.q import SMOOTHING, Batch
-from dualwire._methods.gradient.replay import Replay
-from dualwire._methods.gradient.scales import measure
+from dualwire._methods.replay import Replay
+from dualwire._methods.scales import measure
 from dualwire._numerics import compiled
+from dualwire._q import Transition
 from dualwire._train import study
-from dualwire._world import Transition
 
-VIEW = SimpleNamespace(names=("x",), low=np.array([0.0]), high=np.array([4.0]))
+VIEW = View(Ports(("x",), (), ("u",), (0.0,), (4.0,), 10, False), ("x",))
 
 # Three wires that ignore the state, so that the updates can be worked out on paper.
 PLACES, HEIGHTS, C = np.array([-0.5, 0.0, 0.5]), np.array([3.0, 1.0, 2.0]), [0.5, 7.0, 0.25]

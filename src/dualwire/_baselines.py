@@ -19,6 +19,7 @@ from dualwire._filter import Filter
 from dualwire._model import Model
 from dualwire._network_q import NetworkQ
 from dualwire._numerics import Array, compiled
+from dualwire._observer import BeliefView, Observer
 from dualwire._plant import Plant
 from dualwire._point_q import PointQ
 from dualwire._prober import Prober
@@ -56,7 +57,7 @@ class _Designs:
 
     def agent(self, name: str, findings: Survey, q: NetworkQ) -> Agent:
         features = self.features(name, findings)
-        return Agent(features.filter.model, findings, PointQ(q, features, self._tell[name]))
+        return Agent(Observer(features.filter.model, findings), PointQ(q, features, self._tell[name]))
 
 
 def baselines(plant: Plant, progress: bool) -> dict[str, Contender]:
@@ -83,7 +84,8 @@ def _train(plant: Plant, progress: bool) -> tuple[Learned, dict[str, Any]]:
             # On a linear plant, the law is exact and the network only close.
             agent = designs.agent("fixed", nominal.survey, stage.q)
             learned, derived = (
-                nominal.run(Contender(agent, each, plant), _EPISODES, 0) for each in (wires, linear)
+                nominal.run(Contender(agent, each, agent.encoder.ports), _EPISODES, 0)
+                for each in (wires, linear)
             )
             if derived.cost < learned.cost and max(derived.violations.values(), default=0) <= plant.risk:
                 laws["fixed"] = linear
@@ -96,11 +98,11 @@ def _train(plant: Plant, progress: bool) -> tuple[Learned, dict[str, Any]]:
 
 def _restore(plant: Plant, arrays: Learned, settings: dict[str, Any]) -> dict[str, Contender]:
     designs, surveys = _Designs(plant), {name: Survey(**found) for name, found in settings["surveys"].items()}
-    q = _learner.restore(designs.features("certain", surveys["certain"]), settings["q"])
+    q = _learner.restore(BeliefView(designs.features("certain", surveys["certain"])), settings["q"])
     agents = {name: designs.agent(name, surveys[name], q) for name in ("fixed", "adaptive", "oracle")}
     truth = compiled(designs.unknowns.rows)
     return {
-        name: Contender(agent, learned, plant, truth if name == "oracle" else None)
+        name: Contender(agent, learned, agents["adaptive"].encoder.ports, truth if name == "oracle" else None)
         for name, agent in {**agents, "lqg": agents["fixed"]}.items()
         if (learned := _store.under(f"{name}/", arrays))
     }

@@ -7,14 +7,16 @@ import numpy as np
 
 from dualwire._agent import Agent
 from dualwire._distributions import Distribution
+from dualwire._encoder import Ports
 from dualwire._estimates import moments
 from dualwire._model import Model
 from dualwire._numerics import Array, compiled
+from dualwire._observer import Observer
 from dualwire._plant import Plant
 from dualwire._prober import Prober
 from dualwire._q import Learned
-from dualwire._results import Evaluation, Trajectories
-from dualwire._simulator import Decision, Simulator, standard_error
+from dualwire._results import Evaluation, Trajectories, standard_error
+from dualwire._simulator import Decision, Simulator
 from dualwire._survey import survey
 
 _MOST_RECORDED = 1_000_000
@@ -26,8 +28,8 @@ class Contender(NamedTuple):
 
     agent: Agent
     learned: Learned
-    plant: Plant
-    """The one whose order of readings, setpoints and actions it follows."""
+    ports: Ports
+    """The order of its readings, setpoints and actions."""
     tell: Callable[[Array, Array], Array] | None = None
     """What an oracle is told after the setpoints, from the true `z` and picks."""
 
@@ -44,11 +46,12 @@ class Bench:
     @np.errstate(all="ignore")
     def run(self, contender: Contender, episodes: int, seed: int, *, beliefs: bool = False) -> Evaluation:
         """The contender's episodes, with its `beliefs` if they are wanted."""
-        plant, model, agent, own = self.plant, self.model, contender.agent, contender.plant
+        plant, model, agent, own = self.plant, self.model, contender.agent, contender.ports
+        encoder = agent.encoder
         inputs = [*plant.readings, *plant.setpoints]
-        reading_order = [inputs.index(name) for name in (*own.readings, *own.setpoints)]
-        action_order = [list(own.actions).index(name) for name in plant.actions]
-        kept, memory = min(episodes, _MOST_RECORDED // plant.horizon), agent.blank
+        reading_order = [inputs.index(name) for name in own.inputs]
+        action_order = [own.actions.index(name) for name in plant.actions]
+        kept, memory = min(episodes, _MOST_RECORDED // plant.horizon), encoder.blank
 
         def policy(readings: np.ndarray, before: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
             nonlocal memory
@@ -63,7 +66,9 @@ class Bench:
 
         def watch(t: int, now: Decision) -> None:
             params = dict(zip(plant.params, self._params(now.z, now.picks), strict=True))
-            believed = moments(agent.filter, agent.reported(memory[:kept])) if beliefs else {}
+            believed = {}
+            if beliefs and isinstance(encoder, Observer):
+                believed = moments(encoder.filter, encoder.reported(memory[:kept]))
             groups = {
                 "states": zip(plant.states, now.z[len(model.unknowns) :], strict=False),
                 "readings": zip(plant.readings, now.reading, strict=False),
@@ -73,7 +78,7 @@ class Bench:
                 "constraints": zip(constraints, now.constraints, strict=True),
                 "estimates": [(name, mean) for name, (mean, _) in believed.items()],
                 "sds": [(name, sd) for name, (_, sd) in believed.items()],
-                "": [("costs", now.cost), ("surprised", agent.unpack(memory).watch.surprised)],
+                "": [("costs", now.cost), ("surprised", encoder.surprised(encoder.unpack(memory)))],
             }
             for group, signals in groups.items():
                 record = records.setdefault(group, {})

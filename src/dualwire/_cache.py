@@ -1,9 +1,10 @@
 """Work that follows from a plant alone, kept in this process and in the user's cache folder."""
 
+import functools
+import hashlib
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,9 @@ _recent: dict[Path, Any] = {}
 
 
 def kept[T](plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T]) -> T:
-    """`restore(*make())`. `make` runs only if no whole file is kept for this plant and this version."""
+    """`restore(*make())`. `make` runs only if no whole file is kept for this plant and this code."""
     folder = Path(os.environ.get("DUALWIRE_CACHE") or platformdirs.user_cache_path("dualwire"))
-    path = folder / f"baselines-{version('dualwire')}-{_store.checksum(*_fingerprint.take(plant))[:32]}"
+    path = folder / f"baselines-{_edition()}-{_store.checksum(*_fingerprint.take(plant))[:32]}"
     found: T = _recent.pop(path, None) or restore(
         *_saved(path.with_name(f"{path.name}.safetensors"), plant, make)
     )
@@ -31,6 +32,13 @@ def kept[T](plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T])
     for old in list(_recent)[:-_IN_MEMORY]:
         _recent.pop(old, None)
     return found
+
+
+@functools.cache
+def _edition() -> str:
+    """A digest of the code, which may change while its version number does not."""
+    files = sorted(Path(__file__).parent.glob("_*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 
 def _saved(path: Path, plant: Plant, make: Callable[[], _Saved]) -> _Saved:

@@ -1,4 +1,4 @@
-"""What drifts and switches do to a belief between two decisions."""
+"""What drifts, and the switches of a `Choice`, do to a belief between two decisions."""
 
 import jax
 import jax.numpy as jnp
@@ -12,24 +12,23 @@ from dualwire._numerics import Array, column, wrap
 
 
 class Changes:
-    """Moment matching for unknowns that vary, and mixing between hypotheses (Blom and Bar-Shalom's IMM)."""
+    """Moment matching for unknowns that drift, and mixing between hypotheses (Blom and Bar-Shalom's IMM)."""
 
-    def __init__(self, model: Model, layout: Layout, angles: np.ndarray) -> None:
+    def __init__(self, model: Model, layout: Layout, angles: np.ndarray, branches: int) -> None:
         self._angles = angles
-        switch, keep, noise, most = (np.full(layout.count, value) for value in (0.0, 1.0, 0.0, np.inf))
+        keep, noise, most = (np.full(layout.count, value) for value in (1.0, 0.0, np.inf))
         for row, unknown in enumerate(model.unknowns.values()):
-            switch[row], noise[row] = unknown.switch or 0.0, unknown.latent_drift() ** 2
+            noise[row] = unknown.latent_drift() ** 2
             if isinstance(unknown, Uniform):
                 # A walk between walls forgets where it was, and tends to the prior.
                 keep[row], noise[row] = np.exp(-noise[row] / 2), -np.expm1(-noise[row])
             else:
                 # Unchecked, the variance would wind up in a quiet spell, and the next reading cause a burst.
                 most[row] = 1 + noise[row] * model.plant.horizon
-        self._varies = bool(switch.any() or noise.any())
-        self._switch, self._noise = layout.constant(switch, 0.0), layout.constant(noise, 0.0)
+        self._varies, self._noise = bool(noise.any()), layout.constant(noise, 0.0)
         self._keep, self._most = layout.constant(keep, 1.0), layout.constant(most, np.inf)
 
-        self._chain: Array = np.ones((1, 1))
+        self._chain: Array = np.eye(branches)
         """(from, to): the chances of the hypotheses' changes."""
         for choice in model.choices.values():
             chance, probs = choice.switch or 0.0, np.array(choice.probs)
@@ -53,11 +52,6 @@ class Changes:
 
     def _vary(self, mean: Array, spread: Array) -> tuple[Array, Array]:
         variance = (spread * column(np.eye(len(mean))[:, None], spread)).sum(axis=2)
-        switch, keep, noise, most = (
-            column(c, mean) for c in (self._switch, self._keep, self._noise, self._most)
-        )
-        drifted = keep**2 * variance + jnp.where(variance < most, noise, 0.0)
-        wanted = (1 - switch) * (drifted + switch * (keep * mean) ** 2) + switch
-        shrink = (1 - switch) * keep
-        spread = spread * shrink[:, :, None] * np.swapaxes(shrink, 0, 1)[None]
-        return shrink * mean, spread + diagonal(wanted - shrink**2 * variance)
+        keep, noise, most = (column(c, mean) for c in (self._keep, self._noise, self._most))
+        spread = spread * keep[:, :, None] * np.swapaxes(keep, 0, 1)[None]
+        return keep * mean, spread + diagonal(jnp.where(variance < most, noise, 0.0))

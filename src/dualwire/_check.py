@@ -1,6 +1,5 @@
 """Training's checks on itself: which weights to keep, and whether they make a usable controller."""
 
-import dataclasses
 import warnings
 
 import numpy as np
@@ -8,7 +7,9 @@ import numpy as np
 from dualwire._agent import Agent
 from dualwire._errors import TrainingError, TrainingWarning
 from dualwire._q import Learned
-from dualwire._simulator import Simulator, standard_error
+from dualwire._results import standard_error
+from dualwire._simulator import Simulator
+from dualwire._training import Training
 from dualwire._trial import LONGEST, trial
 from dualwire._verdict import ADVICE, judge
 
@@ -17,33 +18,12 @@ _SIGNIFICANT = 3.0
 _LEANING = 0.03
 
 
-@dataclasses.dataclass(frozen=True)
-class Training:
-    """The closing check on fresh draws, and the work that came before it."""
-
-    cost: float
-    stderr: float
-    failure_rate: float
-    violations: dict[str, float]
-    """For each constraint, the share of decisions on which it is broken."""
-    method: str
-    steps: int
-    """The simulated decisions that it learned from."""
-    effort: float
-    curve: list[list[float]]
-    """For each trial during training, the steps so far, the cost and its standard error."""
-
-    def __str__(self) -> str:
-        failures = f", {self.failure_rate:.1%} of episodes fail" if self.failure_rate else ""
-        broken = (f", {name!r} broken on {share:.2%}" for name, share in self.violations.items() if share)
-        return f"cost {self.cost:.5g} ± {self.stderr:.2g}{failures}{''.join(broken)}"
-
-
 class Checker:
     """Tries weights on the true plant, always on the same draws, and remembers the best."""
 
-    def __init__(self, agent: Agent, simulator: Simulator, rng: np.random.Generator) -> None:
-        self.agent, self.simulator, self.plant = agent, simulator, agent.model.plant
+    def __init__(self, agent: Agent, simulator: Simulator, rng: np.random.Generator, resumed: bool) -> None:
+        self._resumed = resumed
+        self.agent, self.simulator, self.plant = agent, simulator, simulator.model.plant
         self._seed, self._fresh_seed = map(int, rng.integers(2**63, size=2))
         self._decisions = min(self.plant.horizon, LONGEST)
         self._least = self._decisions * simulator.survey.least_cost
@@ -71,13 +51,20 @@ class Checker:
         """The best weights, if they hold up on fresh draws, and past the horizon if the task goes on."""
         horizon, learned = self.plant.horizon, self.best()
         (untrained, first, _), last = self._tried[0], self._tried[-1][1]
-        regressed = learned is untrained and len(self._tried) > 1
+        regressed = learned is untrained and len(self._tried) > 1 and not self._resumed
         if regressed and (self._beats(first, last) or not np.isfinite(last).all()):
             problem = "Training diverged: it ended worse than the simple law that it started from."
             raise TrainingError(f"{problem} Try a larger effort or another seed.")
         decisions = horizon if self.plant.finite else max(horizon, min(20 * horizon, LONGEST // 2))
         run = trial(self.agent, self.simulator, learned, self._fresh_seed, decisions)
         totals, names = run.costs[:horizon].sum(axis=0), self.plant.equations.constraint_names
+        faults = judge(self.plant, self.simulator.survey.least_cost, run)
+        if self.plant.constraints is None and self._beats(idle := self._idle(len(totals)), totals):
+            faults.append(
+                f"it costs {totals.mean():.4g}, and never moving the actions costs {idle.mean():.4g}"
+            )
+        for fault in faults:
+            warnings.warn(f"On fresh draws, {fault}. {ADVICE}", TrainingWarning, stacklevel=4)
         training = Training(
             cost=float(totals.mean()),
             stderr=standard_error(totals),
@@ -87,19 +74,13 @@ class Checker:
             steps=steps,
             effort=effort,
             curve=self._curve,
+            faults=faults,
         )
-        faults = judge(self.plant, self.simulator.survey.least_cost, run)
-        if self.plant.constraints is None and self._beats(idle := self._idle(len(totals)), totals):
-            faults.append(
-                f"it costs {totals.mean():.4g}, and never moving the actions costs {idle.mean():.4g}"
-            )
-        for fault in faults:
-            warnings.warn(f"On fresh draws, {fault}. {ADVICE}", TrainingWarning, stacklevel=4)
         return learned, training
 
     def _idle(self, episodes: int) -> np.ndarray:
         """The costs on the fresh draws, with every action left at its start."""
-        held = np.tile(self.agent.model.known.first, (episodes, 1))
+        held = np.tile(self.simulator.model.known.first, (episodes, 1))
         decisions = self.plant.horizon
         return self.simulator.run(
             lambda *_: (held, None), episodes, self._fresh_seed, decisions, lambda *_: None

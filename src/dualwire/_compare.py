@@ -20,8 +20,8 @@ def compare(
     knew. Progress goes to standard error unless `progress` is false.
     """
     episodes, seed = check_run(controller, plant, episodes, seed)
-    own = baselines(controller.plant, progress)
-    true = own if plant is controller.plant else baselines(plant, progress)
+    own = baselines(controller._plant or plant, progress)
+    true = own if plant is (controller._plant or plant) else baselines(plant, progress)
     contenders = {"controller": contender(controller), **own, "oracle": true["oracle"]}
     bench = Bench(plant)
     # Each contender compiles its own step, which leaves the interpreter free for the next.
@@ -32,4 +32,10 @@ def compare(
         }
         results = {name: run.result() for name, run in runs.items()}
     least = plant.horizon * bench.survey.least_cost
-    return Comparison(results, plant, controller.training, least=least, as_trained=true is own)
+    return Comparison(
+        results,
+        plant,
+        controller.training,
+        least=least,
+        trained_on=None if true is own else controller._plant,
+    )

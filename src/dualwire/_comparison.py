@@ -7,12 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dualwire._check import Training
 from dualwire._distributions import Distribution
 from dualwire._errors import listing, unknown_name
 from dualwire._plant import Plant
-from dualwire._results import Evaluation
-from dualwire._simulator import standard_error
+from dualwire._results import Evaluation, standard_error
+from dualwire._training import Training
 
 ABOUT = {
     "controller": "The trained controller.",
@@ -59,10 +58,17 @@ class Comparison(Mapping[str, Evaluation]):
     """Evaluations by name: "controller", "fixed", "adaptive", "oracle" and, where it exists, "lqg"."""
 
     def __init__(
-        self, results: dict[str, Evaluation], plant: Plant, training: Training, least: float, as_trained: bool
+        self,
+        results: dict[str, Evaluation],
+        plant: Plant,
+        training: Training,
+        least: float,
+        trained_on: Plant | None,
     ) -> None:
+        """`trained_on` is given if it is another plant."""
         self.plant = plant
-        self._results, self._training, self._least, self._as_trained = results, training, least, as_trained
+        self._results, self._training, self._least = results, training, least
+        self._as_trained, self._priors = trained_on is None, (trained_on or plant).params
 
     def __getitem__(self, name: str) -> Evaluation:
         if name not in self._results:
@@ -88,7 +94,9 @@ class Comparison(Mapping[str, Evaluation]):
     @property
     def findings(self) -> tuple[str, ...]:
         """What adapting gained, what probing gained, and what not knowing still costs."""
-        if not any(isinstance(prior, Distribution) for prior in self.plant.params.values()):
+        if not any(
+            isinstance(prior, Distribution) for prior in (*self.plant.params.values(), *self._priors.values())
+        ):
             return (
                 "No param is unknown, so there is nothing to adapt to.",
                 self._step("Probing", "adaptive"),
@@ -147,7 +155,11 @@ class Comparison(Mapping[str, Evaluation]):
                 return f"{subject} cannot be priced: the plant runs away under {names[name]}."
         amount = with_error(abs(gap.mean), gap.stderr)
         share = abs(gap.mean) / (abs(self[before].cost) or math.inf)
-        if not gap.significant or abs(gap.mean) < 0.005 * self._size(self[before].cost):
+        if not gap.significant and abs(gap.mean) > _LARGE * self._size(
+            min(self[name].cost for name in names)
+        ):
+            text = f"{subject} cannot be priced: a few episodes decide the difference of {amount}."
+        elif not gap.significant or abs(gap.mean) < 0.005 * self._size(self[before].cost):
             text = f"{subject} makes no clear difference: {names[after]} is level with {names[before]}."
         elif gap.mean > 0:
             verb = "still costs" if after == "oracle" else "gains"
@@ -171,6 +183,10 @@ class Comparison(Mapping[str, Evaluation]):
         if found.failure_rate:
             grave = found.failure_rate > _MANY_FAILURES and plant.failure_cost is None
             yield grave, f"It leaves the limits in {_percent(found.failure_rate)} of episodes."
+        for fault in self._training.faults:
+            # Failures and breaches are judged on this comparison's own episodes.
+            if "limits" not in fault and "constraint" not in fault:
+                yield "runs away" in fault, f"In training's closing check, {fault}."
         for name in self.broken("controller"):
             share = found.violations[name]
             breach = f"It breaks {name!r} on {_percent(share)} of decisions"
@@ -183,14 +199,16 @@ class Comparison(Mapping[str, Evaluation]):
             for name in self
             if name not in ("controller", "oracle")
             and set(self.broken(name)) <= set(self.broken("controller"))
-            and self.gap("controller", name).significant
+            and math.isfinite(self[name].cost)
         ]
         if not usable:
             return
         best = min(usable, key=lambda name: self[name].cost)
         gap, size = self.gap("controller", best), self._size(self[best].cost)
-        if gap.mean > _SLIGHT * size:
-            costs = f"it pays {self['controller'].cost:.4g}, and {_title(best)} only {self[best].cost:.4g}"
+        costs = f"it pays {self['controller'].cost:.4g}, and {_title(best)} only {self[best].cost:.4g}"
+        if not gap.significant and gap.mean > _LARGE * size:
+            yield False, f"It may have rare but very costly episodes: {costs}."
+        elif gap.significant and gap.mean > _SLIGHT * size:
             yield (
                 gap.mean > _LARGE * size,
                 f"It is undertrained: {costs}. Train with a larger effort."

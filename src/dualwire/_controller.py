@@ -10,38 +10,39 @@ import numpy as np
 
 from dualwire import _store
 from dualwire._agent import Agent
-from dualwire._check import Training
-from dualwire._errors import InvalidType, InvalidValue, brief, listing, unknown_name
+from dualwire._belief import Belief
+from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing, unknown_name
 from dualwire._estimates import Estimates
-from dualwire._features import Features
 from dualwire._files import StrPath
-from dualwire._filter import Belief, Filter
 from dualwire._methods import METHODS
 from dualwire._model import Model
 from dualwire._numerics import compiled
+from dualwire._observer import Observer
 from dualwire._options import check_options
 from dualwire._plant import Plant
 from dualwire._q import Learned
 from dualwire._survey import Survey
+from dualwire._training import Training
+from dualwire._window import Window
 
 
 class Controller:
-    """A filter and a Q over its beliefs. `dw.train` and `dw.load` make one."""
+    """A filter or a window, and a Q over what it holds. `dw.train` and `dw.load` make one."""
 
     def __init__(self, agent: Agent, learned: Learned, training: Training) -> None:
-        self.plant = agent.model.plant
-        """The plant that it was trained on."""
         self.training = training
         """How training ended."""
         self._agent, self._learned = agent, learned
-        self._inputs = (*self.plant.readings, *self.plant.setpoints)
+        self._encoder, self._ports = agent.encoder, agent.encoder.ports
+        self._inputs = self._ports.inputs
+        self._plant = agent.encoder.model.plant if isinstance(agent.encoder, Observer) else None
         # As constants, the weights are not handed over again at every decision.
         self._step = compiled(functools.partial(agent.decide, learned))
         self.reset()
 
     def reset(self) -> None:
         """Go back to the prior, and to the first decision."""
-        self._memory = self._agent.blank[None]
+        self._memory = self._encoder.blank[None]
 
     def step(self, reading: Any, applied: Any = None) -> np.ndarray:
         """Take in a reading, and return the actions in declared order.
@@ -50,17 +51,17 @@ class Controller:
         an unchanged setpoint, which a mapping may also leave out. `applied` is the last action as it was
         really applied, if something overrode it. On the first step, it gives a bumpless start.
         """
-        values, memory = _vector("reading", reading, self._inputs, self.plant.setpoints)[None], self._memory
+        values, memory = _vector("reading", reading, self._inputs, self._ports.setpoints)[None], self._memory
         self._require_ready(memory, values, "Call reset() to begin another episode.")
         if applied is not None:
-            actions = _vector("applied action", applied, tuple(self.plant.actions), self.plant.actions)
+            actions = _vector("applied action", applied, self._ports.actions, self._ports.actions)
             if np.isinf(actions).any():
                 raise InvalidValue(
                     f"applied must be finite, or NaN where nothing changed it, but got {actions}."
                 )
-            memory = self._agent.overridden(memory, actions)
+            memory = self._encoder.overridden(memory, actions)
         self._memory = self._step(memory, values)
-        return self._agent.actions(self._memory).ravel()
+        return np.ravel(self._encoder.actions(self._memory))
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
@@ -70,10 +71,10 @@ class Controller:
         This is the Stable-Baselines3 protocol. Episodes begin at the prior if `state` is None, or where
         `episode_start` is true. The actions are always deterministic, and `step`'s belief is left alone.
         """
-        names, blank = self._inputs, self._agent.blank
+        names, blank = self._inputs, self._encoder.blank
         named = hasattr(observation, "keys")
         values = (
-            _vector("reading", observation, names, self.plant.setpoints)
+            _vector("reading", observation, names, self._ports.setpoints)
             if named
             else _numbers("observation", observation)
         )
@@ -100,24 +101,31 @@ class Controller:
         return (actions if values.ndim == 2 else actions[0]), memory
 
     @property
+    def plant(self) -> Plant:
+        """The plant that it was trained on."""
+        return self._observer("plant").model.plant
+
+    @property
     def belief(self) -> Estimates:
         """The estimates of the states and unknowns as of the latest reading, by name."""
-        batch = self._agent.reported(self._memory)
-        return Estimates(self._agent.filter, Belief(*(part[..., 0] for part in batch)))
+        observer = self._observer("belief")
+        return Estimates(observer.filter, Belief(*(part[..., 0] for part in observer.reported(self._memory))))
 
     @property
     def surprised(self) -> bool:
-        """Whether the latest readings don't fit the plant as declared."""
-        return bool(self._agent.unpack(self._memory).watch.surprised[0])
+        """Whether the latest readings don't fit the plant as declared or, without one, those of training."""
+        return bool(self._encoder.surprised(self._encoder.unpack(self._memory))[0])
 
     @property
     def out_of_range(self) -> tuple[str, ...]:
         """The setpoints that are outside their declared range. They are followed a little way beyond it."""
-        known, (low, high) = (
-            self._agent.unpack(self._memory).belief.known[:, 0],
-            self._agent.model.known.usual,
+        if not self._ports.setpoints:
+            return ()
+        known = self._encoder.unpack(self._memory).belief.known[:, 0]
+        low, high = self._observer("setpoints").model.known.usual
+        return tuple(
+            name for i, name in enumerate(self._ports.setpoints) if not low[i] <= known[i] <= high[i]
         )
-        return tuple(name for i, name in enumerate(self.plant.setpoints) if not low[i] <= known[i] <= high[i])
 
     @property
     def wires(self) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +135,7 @@ class Controller:
 
     def q(self, action: Any) -> float:
         """The learned cost to go of `action` at the present belief. Between wires it is an interpolation."""
-        values = _vector("action", action, tuple(self.plant.actions))
+        values = _vector("action", action, self._ports.actions)
         if not np.isfinite(values).all():
             raise InvalidValue(f"The action must be finite, but got {values}.")
         return float(self._agent.at(self._learned, self._memory, values[None])[0])
@@ -136,41 +144,54 @@ class Controller:
         """Write the controller to one file, without its belief. A failure leaves an old file whole."""
         settings = {
             "q": self._agent.q.settings,
-            "survey": dataclasses.asdict(self._agent.filter.survey),
+            **self._encoder.settings,
             "training": dataclasses.asdict(self.training),
         }
-        _store.write(path, self.plant, self._learned, settings)
+        _store.write(path, self._plant, self._learned, settings)
 
     def __repr__(self) -> str:
-        return f"Controller({listing(self._inputs)} -> {listing(self.plant.actions)}; {self.training})"
+        return f"Controller({listing(self._inputs)} -> {listing(self._ports.actions)}; {self.training})"
+
+    def _observer(self, wanted: str) -> Observer:
+        if not isinstance(self._encoder, Observer):
+            raise UnknownName(f"This controller has no {wanted}: it was trained on an environment or a log.")
+        return self._encoder
 
     def _require_ready(self, memory: np.ndarray, readings: np.ndarray, advice: str) -> None:
-        steps = self._agent.steps(memory)
-        if self.plant.setpoints and not steps.all():
-            absent = np.isnan(readings[steps == 0, len(self.plant.readings) :]).any(axis=0)
+        steps = self._encoder.steps(memory)
+        if self._ports.setpoints and not steps.all():
+            absent = np.isnan(readings[steps == 0, len(self._ports.readings) :]).any(axis=0)
             if absent.any():
-                names = listing(itertools.compress(self.plant.setpoints, absent))
+                names = listing(itertools.compress(self._ports.setpoints, absent))
                 raise InvalidValue(
                     f"The setpoint {names} was never given. The first reading needs every setpoint."
                 )
-        if self.plant.finite and (steps >= self.plant.horizon).any():
+        if self._ports.finite and (steps >= self._ports.horizon).any():
             raise InvalidValue(
-                f"The task is finite, and ended at its horizon of {self.plant.horizon}. {advice}"
+                f"The task is finite, and ended at its horizon of {self._ports.horizon}. {advice}"
             )
 
 
-def load(path: StrPath, plant: Plant, **options: Any) -> Controller:
-    """The controller saved at `path`. `plant` must be the one that it was trained on.
+def load(path: StrPath, plant: Plant | None = None, **options: Any) -> Controller:
+    """The controller saved at `path`. `plant` must be the one that it was trained on, if it had one.
 
     A file holds no code, so an option of `train` that was a function must be given again.
     """
     arrays, settings = _store.read(path, plant)
-    bank = Filter(Model(plant), Survey(**settings["survey"]))
+    encoder = (
+        Window.restore(settings) if plant is None else Observer(Model(plant), Survey(**settings["survey"]))
+    )
     training = Training(**settings["training"])
     restore = METHODS[training.method].restore
     check_options(load, restore, training.method, options)
-    q = restore(Features(bank), settings["q"], **options)
-    return Controller(Agent(bank.model, bank.survey, q), arrays, training)
+    return Controller(Agent(encoder, restore(encoder.view, settings["q"], **options)), arrays, training)
+
+
+def require_controller(name: str, given: object) -> Controller:
+    """`given`, if it is a controller."""
+    if not isinstance(given, Controller):
+        raise InvalidType(f"{name} must be what dw.train or dw.load gives, but got {brief(given)}.")
+    return given
 
 
 def _numbers(what: str, given: Any) -> np.ndarray:

@@ -13,10 +13,12 @@ from jax.typing import ArrayLike
 from scipy import optimize, special
 
 from dualwire._errors import InvalidType, InvalidValue, brief, number, positive_number, share
+from dualwire._numerics import Array
 
 # A little beyond this, the standard deviation of a LogNormal overflows a float.
 _LARGEST_SIGMA = 20.0
 _PROBS_TOLERANCE = 1e-6
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -70,7 +72,7 @@ class Normal(_Varying):
         """The drift of the standard normal that `from_normal` maps."""
         return (self.drift or 0.0) / self.sd
 
-    def mapped_moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mapped_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The mean and the variance of `from_normal` of a Gaussian with these moments."""
         return self.mean + self.sd * mean, self.sd**2 * variance
 
@@ -104,12 +106,15 @@ class Uniform(_Varying):
         """The drift of a standard normal that forgets as fast as the walk between the bounds does."""
         return math.pi * (self.drift or 0.0) / (self.high - self.low)
 
-    def mapped_moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mapped_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The mean and the variance of `from_normal` of a Gaussian with these moments."""
-        point, width = mean / np.sqrt(1 + variance), self.high - self.low
-        share = special.ndtr(point)
-        spread = share * special.ndtr(-point) - 2 * special.owens_t(point, 1 / np.sqrt(1 + 2 * variance))
-        return self.low + width * share, width**2 * np.maximum(spread, 0.0)
+        xp, cdf = (jnp, ndtr) if isinstance(mean, jax.Array) else (np, special.ndtr)
+        point, width = mean / xp.sqrt(1 + variance), self.high - self.low
+        # The variance is a difference of two of Owen's T functions, which is one short integral.
+        length = 1 - 1 / xp.sqrt(1 + 2 * variance)
+        squares = 1 + (1 - length[..., None] * (1 + _NODES) / 2) ** 2
+        integrand = xp.exp(-(point[..., None] ** 2) * squares / 2) / squares
+        return self.low + width * cdf(point), width**2 * length * (integrand @ _WEIGHTS) / (2 * np.pi)
 
 
 @dataclass(frozen=True, repr=False)
@@ -158,7 +163,7 @@ class Bounded(Uniform):
         """The mean and the standard deviation."""
         return self.mean, self.sd
 
-    def mapped_moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mapped_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The mean and the variance of `from_normal` of a Gaussian with these moments."""
         centre, sd = self._gaussian
         return super().mapped_moments(centre + sd * mean, sd**2 * variance)
@@ -194,10 +199,11 @@ class LogNormal(_Varying):
         """The drift of the standard normal that `from_normal` maps."""
         return (self.drift or 0.0) / self.sigma
 
-    def mapped_moments(self, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mapped_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The mean and the variance of `from_normal` of a Gaussian with these moments."""
-        mapped = self.median * np.exp(self.sigma * mean + self.sigma**2 * variance / 2)
-        return mapped, mapped**2 * np.expm1(self.sigma**2 * variance)
+        xp = jnp if isinstance(mean, jax.Array) else np
+        mapped = self.median * xp.exp(self.sigma * mean + self.sigma**2 * variance / 2)
+        return mapped, mapped**2 * xp.expm1(self.sigma**2 * variance)
 
 
 @dataclass(frozen=True, init=False, repr=False)

@@ -1,44 +1,61 @@
 """Scoring a controller on simulated episodes."""
 
+from typing import Any
+
 from dualwire._bench import Bench, Contender
-from dualwire._controller import Controller
-from dualwire._errors import InvalidType, InvalidValue, brief, listing, whole_number
+from dualwire._controller import Controller, require_controller
+from dualwire._errors import InvalidValue, listing, whole_number
 from dualwire._plant import Plant, require_plant
 from dualwire._results import Evaluation
+from dualwire._sources.episodes import run
+from dualwire._sources.lanes import is_environment, lanes_of
 
 _MOST_EPISODES = 1_000_000
 
 
-def evaluate(controller: Controller, plant: Plant, episodes: int = 1000, seed: int = 0) -> Evaluation:
+def evaluate(controller: Controller, plant: Any, episodes: int | None = None, seed: int = 0) -> Evaluation:
     """Run `controller` on fresh draws of `plant`, which may differ from the one that it was trained on.
 
     The plant needs the controller's readings and actions, by name. The draws depend only on the plant,
     `episodes` and `seed`, so two controllers can be compared episode by episode.
+
+    `plant` may be a Gymnasium environment or its id. Episode i then begins with `reset(seed=seed + i)`.
+    There are 1,000 episodes of a plant by default, and 100 of an environment.
     """
-    episodes, seed = check_run(controller, plant, episodes, seed)
+    if is_environment(plant):
+        episodes, seed = _counts(controller, 100 if episodes is None else episodes, seed)
+        with lanes_of(plant) as lanes:
+            lanes.require_fit(controller._ports)
+            return run(lanes, controller._agent, controller._learned, episodes, seed)
+    episodes, seed = check_run(controller, plant, 1000 if episodes is None else episodes, seed)
     return Bench(plant).run(contender(controller), episodes, seed, beliefs=True)
 
 
 def contender(controller: Controller) -> Contender:
     """The controller, as a bench runs it."""
-    return Contender(controller._agent, controller._learned, controller.plant)
+    return Contender(controller._agent, controller._learned, controller._ports)
 
 
 def check_run(controller: Controller, plant: Plant, episodes: int, seed: int) -> tuple[int, int]:
     """`episodes` and `seed` as ints, if the controller can run that on the plant."""
-    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
-    if episodes > _MOST_EPISODES:
-        raise InvalidValue(f"episodes must be at most {_MOST_EPISODES:,}, but got {episodes:,}.")
+    episodes, seed = _counts(controller, episodes, seed)
     _require_match(controller, plant)
     return episodes, seed
 
 
+def _counts(controller: Controller, episodes: int, seed: int) -> tuple[int, int]:
+    require_controller("controller", controller)
+    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
+    if episodes > _MOST_EPISODES:
+        raise InvalidValue(f"episodes must be at most {_MOST_EPISODES:,}, but got {episodes:,}.")
+    return episodes, seed
+
+
 def _require_match(controller: Controller, plant: Plant) -> None:
-    if not isinstance(controller, Controller):
-        raise InvalidType(f"controller must be what dw.train or dw.load gives, but got {brief(controller)}.")
     require_plant(plant)
-    trained = controller.plant
-    if absent := [name for name in trained.readings if name not in plant.readings]:
+    inputs = [*plant.readings, *(plant.setpoints if controller._plant is None else ())]
+    trained = controller._ports
+    if absent := [name for name in trained.readings if name not in inputs]:
         raise InvalidValue(f"The controller needs the readings {listing(absent)}, which this plant lacks.")
     if absent := [name for name in trained.setpoints if name not in plant.setpoints]:
         raise InvalidValue(f"The controller needs the setpoints {listing(absent)}, which this plant lacks.")

@@ -15,8 +15,8 @@ from jax.ad_checkpoint import checkpoint_name
 from jax.lax import stop_gradient
 from jax.scipy.special import ndtr
 
+from dualwire._belief import Belief
 from dualwire._chance import Chance
-from dualwire._filter import Belief
 from dualwire._network import Network, Scales, Weights
 from dualwire._numerics import Array, stacked, wrap
 from dualwire._prices import Prices, penalties
@@ -93,7 +93,6 @@ class Expectation:
             layout.join((pick(belief.root) * normals).sum(axis=2)),
         )
         truth = stacked(jnp.stack([centre + offset, centre - offset], axis=2), belief.known[:, None, None])
-        # A Gaussian belief holds a switch's variance but not its size, which the walkers must meet too.
         truth = self.chance.jump(wrap(truth, model.angles), signed(noise.jump))
         picks, acting = pick(model.picks[..., None, None])[:, :, None], action[:, None, None]
         moved = model.move(truth, picks, acting, self.filter.survey.substeps)
@@ -106,6 +105,7 @@ class Expectation:
             # With the same setpoints, every branch shares one covariance.
             told = told[: len(model.plant.readings)]
         successors = self.filter.correct(branching, told, complete=not self.chance.gaps)
+        predicted = self.filter.jumps.join(predicted)
         x = network.standardise(scales, network.features.encode(successors))
         later = network.discount * self.knobs.foresight * self.tangent(x, t + 1)[0].astype(jnp.float64)
         last = model.plant.finite & (t + 1 == model.plant.horizon)

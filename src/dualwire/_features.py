@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._filter import Belief, Filter
+from dualwire._belief import Belief
+from dualwire._filter import Filter
 from dualwire._numerics import Array, column, wrap
 
 

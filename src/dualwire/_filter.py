@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._belief import Belief
 from dualwire._changes import Changes
 from dualwire._distributions import Uniform
 from dualwire._gaussian import FEW, cholesky, covariance, diagonal, transform
+from dualwire._jumps import Jumps
 from dualwire._layout import Layout, pack_blocks
 from dualwire._model import Model
 from dualwire._numerics import Array, column, stacked, wrap
@@ -28,19 +30,6 @@ _GAP = 1e30
 """The noise of a missing reading, in scales."""
 _MISFIT = 25.0
 """The squared normalised error, per reading, beyond which a hypothesis does not fit."""
-
-
-class Belief(NamedTuple):
-    """A mixture of Gaussians over the variables, which are laid out in independent blocks."""
-
-    mean: Array
-    """(row, block, hypothesis, *batch)"""
-    root: Array
-    """(row, block, column, hypothesis, *batch), lower triangular"""
-    log_weight: Array
-    """(hypothesis, *batch)"""
-    known: Array
-    """(row, *batch): the setpoints, past actions and clock."""
 
 
 class Errors(NamedTuple):
@@ -100,7 +89,9 @@ class Filter:
         for row, d in enumerate(model.unknowns.values()):
             farthest[row] = _FARTHEST_UNIFORM if isinstance(d, Uniform) else np.inf if d.drift else _FARTHEST
         self._farthest = table(farthest, np.inf)
-        self._changes = Changes(model, self.layout, self.angles)
+        self.jumps = Jumps(model, self.layout, self.angles, self._least)
+        self._changes = Changes(model, self.layout, self.angles, self.jumps.branches)
+        self.work *= self.jumps.branches
 
         start_sd = table(np.where(model.start_sd > 0, model.start_sd, _PROCESS_FLOOR * scale), _ROOT_FLOOR)
         root = start_sd[:, :, None] * np.eye(self.layout.shape[0])[:, None]
@@ -117,7 +108,11 @@ class Filter:
         """The belief before the first reading, with no batch axes."""
 
     def predict(self, belief: Belief, action: Array, widening: Array = 0.0) -> Belief:
-        """The belief one decision later, before the reading. `widening` is a table of variances to add."""
+        """The belief one decision later, before the reading. `widening` is a table of variances to add.
+
+        It is split by the unknowns that may have jumped, until `correct` or `jumps.join` joins it.
+        """
+        belief = self.jumps.split(belief)
         acting = self.model.known.acting(belief.known, action)[:, None, None]
 
         def move(points: Array) -> Array:
@@ -131,10 +126,10 @@ class Filter:
 
     def correct(self, belief: Belief, told: Array, *, complete: bool = False) -> Belief:
         """The belief after the readings and setpoints in `told`. Unless `complete`, NaN is a gap."""
-        return self.assess(belief, told, complete=complete)[0]
+        return self.jumps.join(self.assess(belief, told, complete=complete)[0])
 
     def assess(self, belief: Belief, told: Array, *, complete: bool = False) -> tuple[Belief, Errors]:
-        """`correct`, with the errors of the predicted readings."""
+        """`correct`, but still split, and with the errors of the predicted readings."""
         count, errors = len(self.survey.exact), Errors(0.0, 0.0, 0.0)
         belief = belief._replace(known=self.model.known.told(belief.known, told[count:]))
         for layout in self._passes:
@@ -158,7 +153,7 @@ class Filter:
     def _whole(self, variables: Array, known: Array) -> tuple[Array, Array]:
         """The model's `z` and picks at points."""
         z = stacked(variables[: self.model.count], known[:, None, None])
-        return z, column(self.model.picks[:, None], z)
+        return z, column(np.tile(self.model.picks, variables.shape[2] // len(self.model.prior))[:, None], z)
 
     def _take_in(
         self, belief: Belief, reading: Array, layout: Layout, complete: bool

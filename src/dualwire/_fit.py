@@ -85,7 +85,7 @@ def _loss(
     # Steep slopes have noisy targets, which would drown the gentle ones where most decisions are made.
     size = abs(stop_gradient(fitted)).at[:, 0].set(0.0)
     weight = trust / (1 + size / (size.mean() + 1e-20))
-    loss = (fitted * weight * _pull(weight * (fitted - wanted), _VALUE_OUTLIER)).sum()
+    loss = (fitted * weight * pull(weight * (fitted - wanted), _VALUE_OUTLIER)).sum()
 
     actions, advantages = network.wires(weights, scales, x, batch.t)
     pair = jax.nn.one_hot(batch.pair, WIRES, dtype=jnp.float32)
@@ -101,13 +101,13 @@ def _loss(
     apart = stop_gradient(actions[:, 1] - actions[:, 0])
     distance = jnp.sqrt((apart**2).mean(axis=-1, keepdims=True))
     repulsion = pace.repulsion * apart * jnp.maximum(1 / (distance + 1e-6) - 1, 0)
-    pulls = (actions[:, 0] * _pull(slope[:, 0])).sum()
-    pulls += _RIVAL * (actions[:, 1] * (_pull(real * slope[:, 1]) - repulsion)).sum()
-    pulls += _ADVANTAGE * (gap * _pull(real * trust * (gap - batch.gap[:, None] / ADVANTAGE_UNIT))).sum()
+    pulls = (actions[:, 0] * pull(slope[:, 0])).sum()
+    pulls += _RIVAL * (actions[:, 1] * (pull(real * slope[:, 1]) - repulsion)).sum()
+    pulls += _ADVANTAGE * (gap * pull(real * trust * (gap - batch.gap[:, None] / ADVANTAGE_UNIT))).sum()
     return loss + pace.climbing * pulls
 
 
-def _pull(errors: Array, outlier: float = _WIRE_OUTLIER) -> Array:
+def pull(errors: Array, outlier: float = _WIRE_OUTLIER) -> Array:
     """Errors in units of their average size, with outliers cut down and NaNs dropped."""
     errors = stop_gradient(jnp.where(jnp.isfinite(errors), errors, 0.0))
     typical = abs(errors).mean()

@@ -53,7 +53,7 @@ class PlantEnv(gymnasium.Env[np.ndarray, np.ndarray]):  # type: ignore[misc]
         now, told, self._observation, cost, constraints, failed = self._step(
             self._now, values.astype(float).reshape(-1, 1), noise, self._observation
         )
-        over = bool(now.t[0] == plant.horizon)
+        over = bool(now.t[0] >= plant.horizon)
         terminated = bool(failed[0]) or (over and plant.finite)
         self._now = None if terminated else now
         info = {

@@ -14,16 +14,17 @@ from dualwire import _soap
 from dualwire._backup import Targets, backup
 from dualwire._errors import InvalidValue, TrainingError
 from dualwire._expectation import Knobs
-from dualwire._features import Features
 from dualwire._fit import UPDATES, Pace, fit
 from dualwire._network import Network
 from dualwire._network_q import NetworkQ, pack
 from dualwire._numerics import compiled
+from dualwire._observer import BeliefView
 from dualwire._pilot import Pilot, fly_pilot
 from dualwire._prices import Prices, adjust, first_prices
-from dualwire._q import Stage
+from dualwire._q import Stage, Start
 from dualwire._regulator import regulator
 from dualwire._rescale import next_rate, rescale, widen
+from dualwire._transfer import carried_over
 from dualwire._trial import LONGEST, trial
 from dualwire._walkers import Draws, Walkers, draw, first_walkers
 from dualwire._world import World
@@ -43,21 +44,27 @@ _PRICINGS = np.linspace(0.12, 0.92, 12)
 """The shares of training at which the constraints' weights are adjusted."""
 
 
-def restore(features: Features, settings: dict[str, Any]) -> NetworkQ:
+def restore(view: BeliefView, settings: dict[str, Any]) -> NetworkQ:
     """The Q of a saved controller."""
-    return NetworkQ(Network(features, settings["used"]))
+    return NetworkQ(Network(view.features, settings["used"]))
 
 
-def learn(world: World, rng: np.random.Generator, effort: float, steps: int | None) -> Iterator[Stage]:
+def learn(
+    world: World, rng: np.random.Generator, effort: float, steps: int | None, start: Start | None = None
+) -> Iterator[Stage]:
     """The learner before its first round, and after each.
 
     Flocks of walkers take turns. Each is backed up in its own thread while the others' targets are fitted,
     with the weights from when it set out, so the result does not depend on which thread is quicker.
     """
     pilot = fly_pilot(world.features, world.simulator, regulator(world.probe, world.simulator.survey), rng)
-    network = Network(world.features, pilot.used)
+    if start:
+        network, weights, scales, rate = carried_over(start, world, pilot, rng)
+    else:
+        network = Network(world.features, pilot.used)
+        weights, scales, rate = network.initial(rng), pilot.scales, pilot.rate
     count, decisions, rounds, largest = _budget(network)
-    rounds = math.ceil(effort * rounds)
+    rounds = wanted = math.ceil(effort * rounds)
     if steps is not None:
         if steps < count * decisions:
             raise InvalidValue(f"steps must be at least {count * decisions} for wires, but got {steps}.")
@@ -72,12 +79,11 @@ def learn(world: World, rng: np.random.Generator, effort: float, steps: int | No
 
     back_up = compiled(functools.partial(backup, network, chance))
     update = compiled(functools.partial(fit, network), fetch=False)
-    refresh = compiled(_soap.refresh, fetch=False)
-    q, scales, rate, weights = NetworkQ(network), pilot.scales, pilot.rate, network.initial(rng)
-    optimiser = compiled(_soap.start, fetch=False)(weights)
+    q, optimiser = NetworkQ(network), _soap.start(weights)
 
     def stage(turn: int) -> Stage:
-        return Stage(q, pack(weights, scales, rate), turn / rounds, turn * count * decisions, turn in checks)
+        learned, steps = pack(weights, scales, rate), turn * count * decisions
+        return Stage(q, learned, turn / rounds, steps, turn in checks, rounds / wanted)
 
     with ThreadPoolExecutor(_FLOCKS) as worker:
 
@@ -99,7 +105,7 @@ def learn(world: World, rng: np.random.Generator, effort: float, steps: int | No
             pace = _pace(largest * min((turn + 1) / 10, 1 - done), done, pilot.runaway)
             weights, optimiser = update(weights, optimiser, scales, targets, pace)
             if turn < 4 or turn % _REFRESH == 0:
-                optimiser = refresh(optimiser)
+                optimiser = _soap.refreshed(optimiser)
             rate = next_rate(network, scales, targets, rate, 1 - done)
             if done < _SETTLED:
                 scales = rescale(network, scales, pilot.scales, targets)

@@ -117,7 +117,7 @@ class Network:
 
     def wires(self, weights: Weights, scales: Scales, x: Array, t: Array) -> tuple[Array, Array]:
         """The wires' standardised actions (*batch, wire, action), unbounded, and their advantages."""
-        inputs = self._inputs(scales, x, t)
+        inputs = self.inputs(scales, x, t)
         outputs = _layers(weights, "wires", inputs)
         actions = outputs[..., WIRES:].reshape(*x.shape[:-1], WIRES, -1) + scales.offsets
         linear = inputs[..., : len(self.used)] @ scales.feedback
@@ -129,7 +129,7 @@ class Network:
         It also has ridges, as the true value does where two actions tie. Rounded off, a ridge would
         look cheaper than it is, and the wires would stay on it and put off probing.
         """
-        outputs = _layers(weights, "value", self._inputs(scales, x, t))
+        outputs = _layers(weights, "value", self.inputs(scales, x, t))
         plain, squares, ridges = jnp.split(outputs, [1, 1 + _SQUARES], axis=-1)
         return plain[..., 0] + (squares**2).sum(axis=-1) - (jnp.sqrt(ridges**2 + 1e-4) - 0.01).sum(axis=-1)
 
@@ -140,7 +140,7 @@ class Network:
         value, back = jax.vjp(lambda x: self.value(weights, scales, x, t), x.reshape(len(t), -1))
         return value.reshape(batch), back(jnp.ones_like(value))[0].reshape(x.shape)
 
-    def _inputs(self, scales: Scales, x: Array, t: Array) -> Array:
+    def inputs(self, scales: Scales, x: Array, t: Array) -> Array:
         """The coordinates, with angles on the circle, and then a constant and the time left."""
         plant, extra = self.model.plant, [jnp.ones_like(x[..., 0])]
         if self.angles.any():

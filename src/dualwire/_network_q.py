@@ -2,16 +2,14 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._filter import Belief
+from dualwire._belief import Belief
 from dualwire._network import ADVANTAGE_UNIT, Network, Scales, Weights
 from dualwire._numerics import Array
-from dualwire._q import Learned, Offer, allowed
+from dualwire._q import Learned, Offer, allowed, between_wires
 from dualwire._regulator import Regulator
-from dualwire._wires import interpolate
 
 _SCALE = "scale of "
 
@@ -20,6 +18,12 @@ def pack(weights: Weights, scales: Scales, rate: float) -> Learned:
     """All that training finds, under one set of names."""
     named = {_SCALE + name: np.asarray(array) for name, array in scales._asdict().items()}
     return {**weights, **named, "rate": np.asarray(rate)}
+
+
+def unpack(learned: Learned) -> tuple[Weights, Scales, float]:
+    """The inverse of `pack`."""
+    weights = {name: array for name, array in learned.items() if name.startswith(("wires", "value"))}
+    return weights, _scales(learned), float(learned["rate"])
 
 
 def _scales(learned: Learned) -> Scales:
@@ -59,6 +63,6 @@ class NetworkQ:
         return pack({**learned, "wires exit": 0 * learned["wires exit"]}, scales, float(learned["rate"]))
 
     def at(self, learned: Learned, belief: Belief, t: Array, action: Array) -> Array:
-        actions, rank, level = self.offer(learned, belief, t)
-        apart = (allowed(self.model, belief, actions) - action[:, None]) / (self.model.high - self.model.low)
-        return level - jax.vmap(interpolate)(0 * action, apart, -rank)
+        offer = self.offer(learned, belief, t)
+        offer = offer._replace(actions=allowed(self.model, belief, offer.actions))
+        return between_wires(offer, action, self.model.high - self.model.low)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from dualwire._belief import Belief
 from dualwire._features import Features
-from dualwire._filter import Belief
 from dualwire._network import WIRES, Scales
 from dualwire._numerics import Array, compiled, wrap
 from dualwire._regulator import Regulator

@@ -3,7 +3,8 @@
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._filter import Belief, Filter, weigh
+from dualwire._belief import Belief
+from dualwire._filter import Filter, weigh
 from dualwire._gaussian import diagonal
 from dualwire._model import Model
 from dualwire._numerics import Array, column, wrap

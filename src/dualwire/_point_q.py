@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from dualwire._belief import Belief
 from dualwire._features import Features
-from dualwire._filter import Belief
 from dualwire._network_q import NetworkQ
 from dualwire._numerics import Array
 from dualwire._q import Learned, Offer

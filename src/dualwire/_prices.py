@@ -15,7 +15,8 @@ from jax.scipy.special import ndtr
 from jax.scipy.stats import norm
 from scipy.special import ndtri
 
-from dualwire._filter import Belief, Filter
+from dualwire._belief import Belief
+from dualwire._filter import Filter
 from dualwire._numerics import Array, column, stacked
 from dualwire._trial import Trial
 

@@ -76,3 +76,8 @@ class Evaluation:
             f"Evaluation(cost={self.cost:.5g}, stderr={self.stderr:.2g}, "
             f"failure_rate={self.failure_rate:.3g}, {broken}episodes={self.episodes})"
         )
+
+
+def standard_error(totals: np.ndarray) -> float:
+    """Of the mean of independent episodes' costs. One episode has none."""
+    return float(totals.std(ddof=1) / np.sqrt(len(totals))) if len(totals) > 1 else np.nan

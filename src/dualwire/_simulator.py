@@ -45,11 +45,6 @@ class Decision(NamedTuple):
     """Whether it has failed by the end of it."""
 
 
-def standard_error(totals: np.ndarray) -> float:
-    """Of the mean of independent episodes' costs. One episode has none."""
-    return float(totals.std(ddof=1) / np.sqrt(len(totals))) if len(totals) > 1 else np.nan
-
-
 class Simulator:
     """Runs one plant. The draws depend on the seed alone, so policies can be compared on equal terms."""
 

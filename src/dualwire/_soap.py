@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from dualwire._network import Weights
-from dualwire._numerics import Array
+from dualwire._numerics import Array, compiled
 
 _ADAM = optax.scale_by_adam(b1=0.9, b2=0.99, eps=1e-12)
 _MEMORY = 0.99
@@ -25,12 +26,11 @@ class Soap(NamedTuple):
 
 
 def start(weights: Weights) -> Soap:
-    """The state before any update. Each weight is a matrix or a stack of them."""
-    bases = {
-        name: tuple(jnp.broadcast_to(jnp.eye(n, dtype=w.dtype), (*w.shape[:-2], n, n)) for n in w.shape[-2:])
-        for name, w in weights.items()
-    }
-    return Soap(_ADAM.init(weights), jax.tree.map(jnp.zeros_like, bases), bases)  # type: ignore[arg-type]
+    """The state before any update. Each weight is a matrix."""
+    bases = {name: tuple(np.eye(n, dtype=w.dtype) for n in w.shape) for name, w in weights.items()}
+    blank = jax.eval_shape(_ADAM.init, weights), bases
+    adam, covariances = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), blank)
+    return jax.device_put(Soap(adam, covariances, bases))  # type: ignore[no-any-return, arg-type]
 
 
 def direction(state: Soap, gradients: Weights) -> tuple[Weights, Soap]:
@@ -43,7 +43,7 @@ def direction(state: Soap, gradients: Weights) -> tuple[Weights, Soap]:
     return steps, Soap(adam, covariances, state.bases)
 
 
-def refresh(state: Soap) -> Soap:
+def _refresh(state: Soap) -> Soap:
     """Move to the present eigenbases, taking Adam's moments along."""
     bases = jax.tree.map(lambda matrix: jnp.linalg.eigh(matrix)[1], state.covariances)
     first, second = {}, {}
@@ -52,3 +52,6 @@ def refresh(state: Soap) -> Soap:
         first[name] = left @ state.adam.mu[name] @ right
         second[name] = left**2 @ state.adam.nu[name] @ right**2
     return Soap(state.adam._replace(mu=first, nu=second), state.covariances, bases)
+
+
+refreshed = compiled(_refresh, fetch=False)

@@ -22,10 +22,12 @@ _CONTROLLER, _PROBE = "controller/", "probe/"
 _MOST_DIFFERENCES_SHOWN = 6
 
 
-def write(path: StrPath, plant: Plant, arrays: Mapping[str, np.ndarray], settings: Mapping[str, Any]) -> None:
+def write(
+    path: StrPath, plant: Plant | None, arrays: Mapping[str, np.ndarray], settings: Mapping[str, Any]
+) -> None:
     """Save a controller's arrays and JSON settings, with the fingerprint of the plant it was trained on."""
     path = as_path(path)
-    declared, probes = _fingerprint.take(plant)
+    declared, probes = (None, {}) if plant is None else _fingerprint.take(plant)
     # safetensors copies an array's memory as it lies, whatever the strides.
     tensors = {
         prefix + name: np.asarray(array, order="C")
@@ -38,13 +40,17 @@ def write(path: StrPath, plant: Plant, arrays: Mapping[str, np.ndarray], setting
     write_whole(path, safetensors.numpy.save(tensors, metadata={_KEY: _json(header)}))
 
 
-def read(path: StrPath, plant: Plant) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The arrays and settings that `write` was given, if the file is whole and `plant` is the same."""
     path = as_path(path)
-    if not isinstance(plant, Plant):
+    if not isinstance(plant, Plant | None):
         raise InvalidType(f"plant must be the dw.Plant that was trained on, but got {brief(plant)}.")
     header, tensors = _open(path)
-    found = _fingerprint.differences(plant, header["plant"], under(_PROBE, tensors))
+    if plant is None and header["plant"] is not None:
+        raise InvalidType(f"{path} was trained on a plant, and a file holds no code. Give that plant too.")
+    if plant is not None and header["plant"] is None:
+        raise InvalidValue(f"{path} was trained on an environment or a log. Load it without a plant.")
+    found = [] if plant is None else _fingerprint.differences(plant, header["plant"], under(_PROBE, tensors))
     if found:
         hidden = len(found) - _MOST_DIFFERENCES_SHOWN
         shown = found[:_MOST_DIFFERENCES_SHOWN] + [f"and {hidden} more"] * (hidden > 0)

@@ -1,5 +1,6 @@
 """Copies of a plant with less to find out, on which the baselines are designed."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualwire._distributions import Choice, Distribution, LogNormal, Normal, Uniform
+from dualwire._errors import DualwireError
 from dualwire._numerics import Array, column
 from dualwire._plant import Plant
 from dualwire._signals import Params, regrouped
@@ -28,7 +30,7 @@ class Unknowns:
         self.plant = plant
         priors = [(name, d) for name, d in plant.params.items() if isinstance(d, Distribution)]
         self.priors = dict(sorted(priors, key=lambda pair: isinstance(pair[1], Choice)))
-        self.means = np.array([_told_mean(d) for d in self.priors.values()])
+        self.means = np.array([self._told_mean(name, d) for name, d in self.priors.items()])
         """The numbers that stand for the priors' means."""
         self._choices = sum(isinstance(d, Choice) for d in self.priors.values())
 
@@ -47,13 +49,13 @@ class Unknowns:
 
     def nominal(self) -> Plant:
         """The plant with each unknown at its prior's mean."""
-        means = {name: d.moments()[0] for name, d in self.priors.items()}
+        means = {name: self._mean(name, d) for name, d in self.priors.items()}
         return self.plant.replace(params={**self.plant.params, **means})
 
     def told(self, *, certain: bool) -> Plant:
         """The plant with these numbers as further setpoints. If `certain`, every state is read exactly."""
         plant = self.plant
-        setpoints = [*plant.setpoints.values(), *map(_told_prior, self.priors.values())]
+        setpoints = [*plant.setpoints.values(), *itertools.starmap(self._told_prior, self.priors.items())]
         changes: dict[str, Any] = {
             name: self._adapted(function) for name in _FUNCTIONS if callable(function := getattr(plant, name))
         }
@@ -83,21 +85,34 @@ class Unknowns:
 
         return adapted
 
+    def _valid(self, name: str, value: float) -> bool:
+        """Whether the plant is defined at a value between those of a `Choice`. It may divide by it."""
+        try:
+            self.plant.replace(params={**self.plant.params, name: float(value)})
+        except DualwireError:
+            return False
+        return True
 
-def _told_mean(prior: Distribution) -> float:
-    if isinstance(prior, Choice):
+    def _mean(self, name: str, prior: Distribution) -> float:
+        if isinstance(prior, Choice) and not self._valid(name, prior.moments()[0]):
+            return prior.values[int(np.argmax(prior.probs))]
         return prior.moments()[0]
-    return prior.sigma / 2 if isinstance(prior, LogNormal) else 0.0
 
+    def _told_mean(self, name: str, prior: Distribution) -> float:
+        if isinstance(prior, Choice):
+            return self._mean(name, prior)
+        return prior.sigma / 2 if isinstance(prior, LogNormal) else 0.0
 
-def _told_prior(prior: Distribution) -> Distribution:
-    # Without a switch of 0, a setpoint would change a few times in each episode.
-    switch = prior.switch or 0.0
-    if not isinstance(prior, Choice):
-        return Normal(0.0, 1.0, switch=switch, drift=prior.latent_drift() or None)
-    between = [*np.linspace(min(prior.values), max(prior.values), _BETWEEN + 1)[1:-1], prior.moments()[0]]
-    probs = [*(1 - _BETWEEN_SHARE) * np.array(prior.probs), *[_BETWEEN_SHARE / _BETWEEN] * _BETWEEN]
-    return Choice([*prior.values, *between], probs, switch=switch)
+    def _told_prior(self, name: str, prior: Distribution) -> Distribution:
+        # Without a switch of 0, a setpoint would change a few times in each episode.
+        switch = prior.switch or 0.0
+        if not isinstance(prior, Choice):
+            return Normal(0.0, 1.0, switch=switch, drift=prior.latent_drift() or None)
+        if not self._valid(name, prior.moments()[0]):
+            return Choice(prior.values, prior.probs, switch=switch)
+        between = [*np.linspace(min(prior.values), max(prior.values), _BETWEEN + 1)[1:-1], prior.moments()[0]]
+        probs = [*(1 - _BETWEEN_SHARE) * np.array(prior.probs), *[_BETWEEN_SHARE / _BETWEEN] * _BETWEEN]
+        return Choice([*prior.values, *between], probs, switch=switch)
 
 
 def _spread(start: Choice) -> float | Uniform:

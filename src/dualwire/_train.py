@@ -1,15 +1,25 @@
-"""`train`: from a declared plant to a checked controller."""
+"""`train`: from a plant, an environment or a log to a checked controller."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dualwire._check import Checker
-from dualwire._controller import Controller
-from dualwire._errors import InvalidValue, positive_number, unknown_name, whole_number
+from dualwire._controller import Controller, require_controller
+from dualwire._errors import (
+    InvalidType,
+    InvalidValue,
+    brief,
+    listing,
+    positive_number,
+    unknown_name,
+    whole_number,
+)
 from dualwire._features import Features
+from dualwire._logs.log import Log
 from dualwire._methods import METHODS
 from dualwire._model import Model
 from dualwire._options import check_options
@@ -17,8 +27,12 @@ from dualwire._plant import Plant, require_plant
 from dualwire._point import training_filter
 from dualwire._prober import Prober
 from dualwire._progress import Show, progress_bar
-from dualwire._q import Stage
+from dualwire._q import Stage, Start
 from dualwire._simulator import Simulator
+from dualwire._sources.lanes import is_environment, lanes_of
+from dualwire._sources.live import Live
+from dualwire._sources.logged import Logged
+from dualwire._sources.source import Source
 from dualwire._survey import survey
 from dualwire._world import World
 
@@ -26,50 +40,102 @@ _MOST_EFFORT = 1000
 
 
 def train(
-    plant: Plant,
+    source: Any,
     *,
     seed: int = 0,
     effort: float = 1.0,
-    method: str = "wires",
+    method: str | None = None,
     steps: int | None = None,
+    start: Controller | None = None,
+    window: int | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Controller:
-    """Learn a controller for `plant`. There is nothing to tune, and the same seed gives the same controller.
+    """Learn a controller from a plant, a Gymnasium environment or its id, or a log. There is nothing to tune.
 
-    `effort` scales the default budget, and `steps` caps the decisions of experience. Other keywords are
-    options of the `method`. Progress goes to standard error unless `progress` is false.
+    The same seed gives the same controller. `effort` scales the default budget, and `steps` caps the
+    decisions of experience. `start` is a controller to go on from, which is left as it was. `method` is
+    "wires", or that of `start`, unless given; other keywords are its options. Without a plant, `window` is
+    the number of earlier decisions to remember. Progress goes to standard error unless `progress` is false.
+
     Training ends with a check on fresh draws, kept as `controller.training`, and raises `TrainingError`
     if the controller cannot hold the plant.
     """
-    require_plant(plant)
+    if not isinstance(source, Plant | Log) and not is_environment(source):
+        raise InvalidType(
+            f"train needs a dw.Plant, a Gymnasium environment or a dw.Log, but got {brief(source)}."
+            + " Call it to get its plant." * callable(source)
+        )
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     if positive_number("effort", effort) > _MOST_EFFORT:
         raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
     steps = None if steps is None else whole_number("steps", steps, 1)
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+    method = _method(method, start)
     check_options(train, METHODS[method].learn, method, options)
+    first = None if start is None else Start(start._agent, start._learned)
 
-    with progress_bar(progress) as show:
-        show("Studying the plant", None)
-        world = study(plant)
-        stages = METHODS[method].learn(world, rng, effort, steps, **options)
-        checker, last = practise(world, stages, rng, show, "Training")
-        learned, training = checker.close(method, last.steps, float(effort))
+    def stages(world: World | Source, steps: int | None) -> Iterator[Stage]:
+        yield from METHODS[method].learn(world, rng, effort, steps, first, **options)
+
+    with ExitStack() as stack:
+        show = stack.enter_context(progress_bar(progress))
+        if isinstance(source, Plant):
+            _require_going_on(source, start, window)
+            show("Studying the plant", None)
+            world = study(source)
+            checker, last = practise(world, stages(world, steps), rng, show, "Training", bool(start))
+            agent, (learned, training) = checker.agent, checker.close(method, last.steps, effort * last.share)
+        else:
+            stream = (
+                Logged(source, steps, first, window)
+                if isinstance(source, Log)
+                else Live(stack.enter_context(lanes_of(source)), rng, steps, first, window)
+            )
+            with threadpool_limits(1, user_api="blas"):
+                for last in stages(stream, stream.allowance):
+                    show("Training", last.done)
+            agent, learned, training = stream.close(last, method, float(effort))
         show(f"Trained: {training}", 1.0)
-    return Controller(checker.agent, learned, training)
+    return Controller(agent, learned, training)
+
+
+def _method(method: str | None, start: Controller | None) -> str:
+    inherited = "wires" if start is None else require_controller("start", start).training.method
+    if method is not None and (not isinstance(method, str) or method not in METHODS):
+        raise unknown_name("method", method, METHODS)
+    if start and method not in (None, inherited):
+        raise InvalidValue(f"start was trained by {inherited!r}, and cannot go on by {method!r}.")
+    return method or inherited
+
+
+def _require_going_on(plant: Plant, start: Controller | None, window: int | None) -> None:
+    if window is not None:
+        raise InvalidValue("window is for an environment or a log. A plant's controller has a filter.")
+    if start is None:
+        return
+    if start._plant is None:
+        raise InvalidValue("start has no filter, so it can go on only from an environment or a log.")
+    for kind in ("readings", "setpoints", "actions"):
+        if (theirs := getattr(start._ports, kind)) != (own := tuple(getattr(plant, kind))):
+            raise InvalidValue(
+                f"The {kind} of start are [{listing(theirs)}], but this plant's are [{listing(own)}]."
+            )
 
 
 def practise(
-    world: World, stages: Iterator[Stage], rng: np.random.Generator, show: Show, title: str
+    world: World,
+    stages: Iterator[Stage],
+    rng: np.random.Generator,
+    show: Show,
+    title: str,
+    resumed: bool = False,
 ) -> tuple[Checker, Stage]:
     """Run a learner to its last stage, and try its contenders on the way."""
     checker, text = None, title
     # The matrices are small, and idle BLAS threads would spin on the cores that the learner needs.
     with threadpool_limits(1, user_api="blas"):
         for stage in stages:
-            checker = checker or Checker(world.agent(stage.q), world.simulator, rng)
+            checker = checker or Checker(world.agent(stage.q), world.simulator, rng, resumed)
             if stage.contender:
                 text = f"{title}: cost {checker.consider(stage.learned, stage.steps):.4g}"
             show(text, stage.done)

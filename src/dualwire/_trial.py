@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualwire._agent import Agent
+from dualwire._observer import Observer
 from dualwire._q import Learned
 from dualwire._simulator import Decision, Simulator
 
@@ -32,8 +33,9 @@ class Trial(NamedTuple):
 
 def trial(agent: Agent, simulator: Simulator, learned: Learned, seed: int, decisions: int) -> Trial:
     """Run as many episodes as are affordable."""
-    plant = agent.model.plant
-    cheap = plant.horizon <= 100 and agent.filter.work < 300
+    plant, encoder = simulator.model.plant, agent.encoder
+    assert isinstance(encoder, Observer)
+    cheap = plant.horizon <= 100 and encoder.filter.work < 300
     episodes = getattr(agent.q, "check_episodes", 1024 if cheap else 256)
     count = len(plant.equations.constraint_names)
     found = Trial(

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from dualwire._belief import Belief
 from dualwire._chance import Chance
 from dualwire._expectation import Noise
-from dualwire._filter import Belief
 from dualwire._network import WIRES
 from dualwire._numerics import Array
 

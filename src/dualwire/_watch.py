@@ -12,9 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._filter import Belief, Filter
+from dualwire._belief import Belief
+from dualwire._filter import Filter
 from dualwire._model import Model
-from dualwire._numerics import Array, column, positions, stacked, take
+from dualwire._numerics import Array, column, compiled, positions, stacked, take
 from dualwire._survey import Survey
 
 _PACES = np.array([0.2, 0.02, 0.002])
@@ -25,8 +26,10 @@ _ALARM = 5.0
 """The standard deviations of an error, or of a running mean, beyond which it does not fit."""
 _POWER_PACE, _POWER_ALARM = 0.1, 4.5
 """The same for the running mean square, which finds errors of changing sign."""
-_WILD = 10.0
-"""A first reading that is this many scales off, and does not fit, is ignored."""
+_GLITCH, _WILD = 8.0, 10.0
+"""A first misfit is ignored if it is this many standard deviations off or, from an exact sensor, scales."""
+_STALE = 30
+"""The readings in a row after which a sensor counts as frozen or lost."""
 _UNKNOWN_SHARE, _OFFSET_SHARE = 3.0, 0.3
 """How much an alarm widens unknowns and offsets, beside the states."""
 _FARTHEST_OFFSET = 2.0
@@ -42,7 +45,12 @@ class Watch(NamedTuple):
     """(reading,): the running mean of their squares, less 1."""
     size: Array
     """(reading,): the size of the recent errors in scales, if they raised an alarm, and otherwise 0."""
+    last: Array
+    """(reading,): the latest that was not missing."""
+    stale: Array
+    """(reading,): the decisions for which it has been missing or, in spite of its noise, the same."""
     surprised: Array
+    """1 for a misfit, and a half if a reading is only stale."""
 
 
 class WatchfulFilter(Filter):
@@ -57,6 +65,7 @@ class WatchfulFilter(Filter):
         loose = np.flatnonzero(lasting & anchored & ~tracked)
         labels = np.concatenate([group[:count], np.array(survey.action_group)[driving], group[count:][loose]])
         super().__init__(model, survey, labels[count:].tolist())
+        self._defined = _defined(model)
         self._actions = [count + at if at >= 0 else -1 for at in positions(driving.tolist(), len(model.low))]
         first = count + len(driving)
         self._readings = [first + at if at >= 0 else -1 for at in positions(loose.tolist(), len(tracked))]
@@ -72,26 +81,30 @@ class WatchfulFilter(Filter):
         self._widest[unknowns:count], self._widest[first:] = np.inf, _WILD**2
         self._farthest.flat[self.layout.places[count:first]] = _FARTHEST_OFFSET
 
-        # A declared switch is as large as the prior, far beyond the spread that the filter allows for it.
-        switches = [d.switch for d in model.unknowns.values() if d.switch]
-        self._outlier = _ALARM + (_CUT / np.sqrt(min(switches)) if switches else 0.0)
+        self._exact = np.array(survey.exact)[:, None]
+        self._patience = np.array(
+            [[_STALE * each.every / (1 - each.dropout)] for each in model.plant.devices]
+        )
         zeros = np.zeros(len(tracked))
-        self.calm = Watch(np.zeros((len(_PACES), len(tracked))), zeros, zeros, np.zeros(()))
+        self.calm = Watch(np.zeros((len(_PACES), len(tracked))), zeros, zeros, zeros, zeros, np.zeros(()))
 
     def foresee(self, belief: Belief, watch: Watch, action: Array) -> Belief:
         """`predict`, widened by the last reading's alarms."""
         wanted = (self._unit[..., None] * watch.size).max(axis=1)[:, None] ** 2
         room = self._widest[:, None, None] - self.layout.join((belief.root**2).sum(axis=2))
-        return self.predict(belief, action, self.layout.split(jnp.clip(room, 0.0, wanted)))
+        return self.predict(
+            belief, action, jnp.tile(self.layout.split(jnp.clip(room, 0.0, wanted)), (self.jumps.branches, 1))
+        )
 
-    def attend(self, belief: Belief, watch: Watch, told: Array) -> tuple[Belief, Watch]:
-        """`correct`, with the watch on its errors."""
+    def attend(self, belief: Belief, watch: Watch, told: Array, begun: Array = True) -> tuple[Belief, Watch]:
+        """`correct`, with the watch on its errors. Until an episode has `begun`, its start may be far off."""
         after, errors = self.assess(belief, told)
         weight = jax.nn.softmax(after.log_weight, axis=0)
         raw, error, skipped = ((weight * part).sum(axis=1) for part in errors)
         size, seen = abs(raw) / self._reading_scale[:, None], ~jnp.isnan(told[: len(raw)])
-        outlier = (abs(error) > self._outlier) | (seen & (skipped > 0.5))
-        ignored = (outlier & (size > _WILD)).any(axis=0) & (watch.surprised == 0)
+        outlier = (abs(error) > _ALARM) | (seen & (skipped > 0.5))
+        glitch = (size > _WILD) | (begun & ~self._exact & (abs(error) > _GLITCH))
+        ignored = (outlier & glitch).any(axis=0) & (watch.surprised < 1)
         unchanged = belief._replace(known=after.known)
         after = jax.tree.map(lambda old, new: jnp.where(ignored, old, new), unchanged, after)
 
@@ -105,7 +118,12 @@ class WatchfulFilter(Filter):
         wild = outlier & (size > _WILD) & ~ignored
         alarm = seen * jnp.where(noisy | wild, size, typical)
         surprised = (outlier | noisy | biased.any(axis=0)).any(axis=0)
-        return after, Watch(jnp.where(biased, bias / 2, bias), power, alarm, 1.0 * surprised)
+        last = jnp.where(seen, told[: len(raw)], watch.last)
+        stale = jnp.where(seen & (self._exact | (last != watch.last)), 0.0, watch.stale + 1)
+        level = jnp.where(surprised, 1.0, 0.5 * (stale > self._patience).any(axis=0))
+        return self.jumps.join(after), Watch(
+            jnp.where(biased, bias / 2, bias), power, alarm, last, stale, level
+        )
 
     def action_offset(self, belief: Belief) -> Array:
         """How much more than declared each action must be, to have its declared effect."""
@@ -135,8 +153,23 @@ class WatchfulFilter(Filter):
         return column(self._reading_scale, variables) * take(variables, self._readings)
 
     def _flow(self, variables: Array, known: Array, acting: Array) -> Array:
-        moved = super()._flow(variables, known, acting - self._shortfall(variables))
+        acting = acting - self._shortfall(variables)
+        if np.isfinite(self._defined).any():
+            acting = jnp.clip(acting, *(column(end, acting) for end in self._defined))
+        moved = super()._flow(variables, known, acting)
         return stacked(moved, variables[self.model.count :])
 
     def _read(self, variables: Array, known: Array) -> Array:
         return super()._read(variables, known) + self._misreading(variables)
+
+
+def _defined(model: Model) -> np.ndarray:
+    """(low or high, action): each bound beyond which the dynamics are not finite, or else an infinity."""
+    count, span = len(model.low), model.high - model.low
+    beyond = np.hstack([-np.diag(span), np.diag(span)])
+    actions = (model.low + span / 2)[:, None] + np.hstack([0.501 * beyond, 1.5 * beyond])
+    moved = compiled(lambda actions: model.flow(model.start_mean[:, :1], model.picks[:, :1], actions, 1))(
+        actions
+    )
+    finite = np.isfinite(moved).all(axis=0).reshape(2, 2, count).all(axis=0)
+    return np.where(finite, [[-np.inf], [np.inf]], [model.low, model.high])

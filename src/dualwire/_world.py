@@ -7,52 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualwire._agent import Agent
+from dualwire._belief import Belief
 from dualwire._features import Features
-from dualwire._filter import Belief
-from dualwire._numerics import Array, take
+from dualwire._numerics import Array
+from dualwire._observer import BeliefView, Observer
 from dualwire._prober import Prober
-from dualwire._q import Q
+from dualwire._q import Q, Transition
 from dualwire._simulator import Simulator
 
 _PENALTY = 30.0
 """What breaking a constraint by one of its scales adds to a decision, in scales of the cost."""
-
-
-class View:
-    """A belief as a short vector, unscaled: means, spreads, probabilities, what is known, and the time left.
-
-    An angle gives its sine and its cosine. The first hypothesis's probability follows from the others.
-    """
-
-    def __init__(self, features: Features) -> None:
-        self.features, bank = features, features.filter
-        model = bank.model
-        self.low, self.high = model.low, model.high
-        """The actions' bounds."""
-        all_seen = model.plant.sensors is None and all(bank.survey.exact)
-        self._uncertain = list(range(len(model.unknowns) if all_seen else len(model.variables)))
-        self._plain, self._angles = (
-            np.flatnonzero(model.angles[: model.count] == kind).tolist() for kind in (False, True)
-        )
-        self.names = (
-            *(model.variables[row] for row in self._plain),
-            *(f"{kind} {model.variables[row]}" for kind in ("sin", "cos") for row in self._angles),
-            *(f"sd {model.variables[row]}" for row in self._uncertain),
-            *(f"hypothesis {index}" for index in range(1, len(model.prior))),
-            *model.known.names[: model.known.visible],
-            *(["time left"] if model.plant.finite else []),
-        )
-
-    def __call__(self, belief: Belief, t: Array) -> Array:
-        """The observations (episode, feature)."""
-        bank, parts = self.features.filter, self.features.split(self.features.encode(belief))
-        mean, sd = bank.layout.join(parts.mean), bank.layout.join(jnp.linalg.norm(parts.root, axis=2))
-        angles = take(mean, self._angles)
-        rows = [take(mean, self._plain), jnp.sin(angles), jnp.cos(angles), take(sd, self._uncertain)]
-        left = [(bank.model.plant.horizon - t)[None]] if bank.model.plant.finite else []
-        return jnp.concatenate(
-            [*rows, parts.amplitude[1:] ** 2, parts.known[: bank.model.known.visible], *left]
-        ).T
 
 
 class Situation(NamedTuple):
@@ -64,33 +28,18 @@ class Situation(NamedTuple):
     t: Array
 
 
-class Transition(NamedTuple):
-    """One decision. The first axis is the episode."""
-
-    observation: Array
-    action: Array
-    cost: Array
-    """With the constraints' penalty, and the failure cost or the final cost if it fell due."""
-    successor: Array
-    """The next observation of the same episode, even if that has ended."""
-    terminal: Array
-    """Whether nothing more is to be paid: the episode failed, or a finite task is over."""
-    ended: Array
-    """Whether the episode was terminal or reached its horizon, so that a new one begins."""
-
-
 class World:
     """A plant and its filter, as pure functions that can be traced with float64 on."""
 
     def __init__(self, features: Features, simulator: Simulator, probe: Prober) -> None:
-        self.features, self.simulator, self.view = features, simulator, View(features)
+        self.features, self.simulator, self.view = features, simulator, BeliefView(features)
         self.plant, self.probe = simulator.model.plant, probe
         self._agent: Agent | None = None
 
     def agent(self, q: Q) -> Agent:
         """The controller's step with `q`. It is the same object each time, so that it compiles once."""
         if self._agent is None or self._agent.q is not q:
-            self._agent = Agent(self.simulator.model, self.simulator.survey, q)
+            self._agent = Agent(Observer(self.simulator.model, self.simulator.survey), q)
         return self._agent
 
     def start(self, key: Array, episodes: int) -> Situation:

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from dualwire._encoder import View
 from dualwire._errors import InvalidValue, positive_number, share, whole_number
-from dualwire._features import Features
 from dualwire._methods.cases_loop import PILOT, Loop
 from dualwire._methods.cases_q import CaseQ
+from dualwire._methods.cases_stream import streamed
 from dualwire._methods.exploration import exploration
-from dualwire._q import Stage
-from dualwire._world import View, World
+from dualwire._q import Stage, Start
+from dualwire._sources.source import Source
+from dualwire._world import World
 
 _STEPS = 40_000
 """The default budget: the paper's 200 trials of 200 decisions."""
@@ -21,16 +23,17 @@ _MOST_CANDIDATES = 4096
 _MOST_VALUES = 2**24
 
 
-def restore(features: Features, settings: dict[str, Any]) -> CaseQ:
+def restore(view: View, settings: dict[str, Any]) -> CaseQ:
     """The Q of a saved controller."""
-    return CaseQ(View(features), **settings)
+    return CaseQ(view, **settings)
 
 
 def learn(
-    world: World,
+    world: World | Source,
     rng: np.random.Generator,
     effort: float,
     steps: int | None,
+    start: Start | None = None,
     *,
     levels: int = 25,
     density: float = 0.1,
@@ -57,30 +60,36 @@ def learn(
     )
     if steps is not None and steps < _FEWEST_STEPS:
         raise InvalidValue(f"steps must be at least {_FEWEST_STEPS} for cases, but got {steps}.")
-    budget = max(math.ceil(effort * _STEPS), _FEWEST_STEPS)
-    budget = budget if steps is None else min(budget, steps)
-    pilot = min(PILOT, budget // 4)
-    for agents, _ in loop.run(rng, 1, budget - pilot, pilot=pilot):
+    wanted = max(math.ceil(effort * _STEPS), _FEWEST_STEPS)
+    budget = min(wanted, steps or wanted)
+    pilot, first = (
+        (0, loop.resume(start.resumed(loop.q, world.view))) if start else (min(PILOT, budget // 4), None)
+    )
+    if isinstance(world, Source):
+        rounds = streamed(loop, world, rng, budget - pilot, pilot, first)
+    else:
+        rounds = (agents for agents, _ in loop.run(rng, 1, budget - pilot, pilot=pilot, first=first))
+    for agents in rounds:
         used = pilot + int(agents.steps[0])
-        yield Stage(loop.q, agents.learned(0), used / budget, used, used == budget)
+        yield Stage(loop.q, agents.learned(0), used / budget, used, used == budget, budget / wanted)
 
 
-def configure(world: World, **given: Any) -> Loop:
+def configure(world: World | Source, **given: Any) -> Loop:
     """The loop with these options of `learn`, checked, and with its defaults for the rest."""
-    options = (learn.__kwdefaults__ or {}) | given
+    options, ports = (learn.__kwdefaults__ or {}) | given, world.view.ports
     levels, memory = (whole_number(name, options[name], 2) for name in ("levels", "memory"))
     _require_small_grid(levels, len(world.view.low), memory)
     density, smoothing = (positive_number(name, options[name]) for name in ("density", "smoothing"))
     discount, decay, rate = (
         share(name, options[name]) for name in ("discount", "trace_decay", "learning_rate")
     )
-    if discount == 1 and not world.plant.finite:
+    if discount == 1 and not ports.finite:
         raise InvalidValue(
             "discount must be below 1 for a task that goes on, or its costs would have no sum."
         )
     if rate == 0:
         raise InvalidValue("learning_rate must be above 0, or nothing would be learned.")
-    q = CaseQ(world.view, world.plant.horizon if world.plant.finite else None, levels, smoothing, discount)
+    q = CaseQ(world.view, ports.horizon if ports.finite else None, levels, smoothing, discount)
     return Loop(world, q, exploration(options["explore"], options["jitter"]), density, decay, rate, memory)
 
 

@@ -9,12 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._errors import TrainingError
+from dualwire._errors import InvalidValue, TrainingError
 from dualwire._methods.cases_q import CaseQ, Frame, distances, likeness, retrace, td_update, weights
 from dualwire._methods.exploration import Exploration
 from dualwire._numerics import Array, compiled
-from dualwire._q import Learned
-from dualwire._world import Situation, Transition, World
+from dualwire._q import Learned, Transition
+from dualwire._sources.source import Source
+from dualwire._world import Situation, World
 
 PILOT = 2000
 """The random decisions that set an agent's scales, before it begins to learn."""
@@ -58,7 +59,7 @@ class Agents(NamedTuple):
 class Loop:
     """The paper's agent on one plant."""
 
-    world: World
+    world: World | Source
     q: CaseQ
     explorer: Exploration
     density: float
@@ -73,27 +74,30 @@ class Loop:
         steps: int,
         trials: float = np.inf,
         pilot: int = PILOT,
+        first: Agents | None = None,
     ) -> Iterator[tuple[Agents, Transition]]:
         """The agents after each round, and its transitions (decision, replication).
 
-        Each agent stops learning after `steps` decisions or `trials` trials, and then only acts.
+        Each agent stops learning after `steps` decisions or `trials` trials, and then only acts. Unless
+        `first` gives the agents to begin with, a pilot sets their scales.
         """
-        start = compiled(lambda seed: self.world.start(jax.random.key(seed), replications), fetch=False)
+        world = self.world
+        assert isinstance(world, World)
+        start = compiled(lambda seed: world.start(jax.random.key(seed), replications), fetch=False)
         advance = compiled(self._round)
 
-        def rounds(frames: Frame, explorer: Exploration, steps: int) -> Iterator[tuple[Agents, Transition]]:
-            agents, now = self.blank(frames), jax.tree.map(np.asarray, start(rng.integers(2**63)))
+        def rounds(agents: Agents, explorer: Exploration, steps: int) -> Iterator[tuple[Agents, Transition]]:
+            now = jax.tree.map(np.asarray, start(rng.integers(2**63)))
             while True:
                 agents, now, record = advance(agents, now, rng.integers(2**63), explorer, steps, trials)
                 yield agents, record
 
-        zeros = np.zeros((replications, len(self.world.view.names)))
-        wandering = rounds(Frame(zeros, zeros, zeros[:, 0]), Exploration(1.0, 0.0), 0)
-        records = [next(wandering)[1] for _ in range(math.ceil(pilot / _ROUND))]
-        frames = fit_frames(
-            Transition(*(np.concatenate(part)[:pilot] for part in zip(*records, strict=True)))
-        )
-        for agents, record in rounds(frames, self.explorer, steps):
+        if first is None:
+            wandering = rounds(self.unscaled(replications), Exploration(1.0, 0.0), 0)
+            records = [next(wandering)[1] for _ in range(math.ceil(pilot / _ROUND))]
+            seen = Transition(*(np.concatenate(part)[:pilot] for part in zip(*records, strict=True)))
+            first = self.blank(fit_frames(seen))
+        for agents, record in rounds(first, self.explorer, steps):
             yield agents, record
             if ((agents.steps >= steps) | (agents.trials >= trials)).all():
                 return
@@ -106,10 +110,34 @@ class Loop:
         cases = Cases(points, table, table, np.full((count, self.memory), -1, np.int32))
         return Agents(cases, frames, *np.zeros((3, count), np.int32))
 
+    def unscaled(self, count: int) -> Agents:
+        """Agents for a pilot."""
+        zeros = np.zeros((count, len(self.world.view.names)))
+        return self.blank(Frame(zeros, zeros, zeros[:, 0]))
+
+    def resume(self, learned: Learned) -> Agents:
+        """One agent that has `learned` this."""
+        if (slots := learned["points"].shape[1]) != self.memory:
+            raise InvalidValue(f"memory must be {slots}, as in start, but got {self.memory}.")
+        agents = self.blank(Frame(*(learned[name][None] for name in Frame._fields)))
+        points, values = learned["points"][None], learned["values"][None]
+        used = np.where(np.isfinite(points[:, 0]), 0, -1).astype(np.int32)
+        return agents._replace(cases=agents.cases._replace(points=points, values=values, used=used))
+
+    def nearest(self, wanted: Array) -> Array:
+        """The candidates that are nearest to actions (..., action)."""
+        view = self.world.view
+        return (
+            (((self.q.actions - wanted[..., None, :]) / (view.high - view.low)) ** 2)
+            .sum(axis=-1)
+            .argmin(axis=-1)
+        )
+
     def _round(
         self, agents: Agents, now: Situation, seed: Array, explorer: Exploration, steps: Array, trials: Array
     ) -> tuple[Agents, Situation, Transition]:
         world, view, actions = self.world, self.world.view, jnp.asarray(self.q.actions)
+        assert isinstance(world, World)
 
         def decide(
             state: tuple[Agents, Situation], key: Array
@@ -117,8 +145,7 @@ class Loop:
             (agents, now), (first, second) = state, jax.random.split(key)
             learning = (agents.steps < steps) & (agents.trials < trials)
             agents, shares, excess = jax.vmap(self.recall)(agents, world.observe(now), learning)
-            wanted = explorer(view, actions[excess.argmin(axis=1)], first)
-            taken = (((actions - wanted[:, None]) / (view.high - view.low)) ** 2).sum(axis=2).argmin(axis=1)
+            taken = self.nearest(explorer(view, actions[excess.argmin(axis=1)], first))
             now, transition = world.step(now, actions[taken], second)
             agents = jax.vmap(self.learn)(agents, shares, excess, taken, transition, learning)
             return (agents, now), transition

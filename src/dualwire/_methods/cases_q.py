@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._filter import Belief
+from dualwire._belief import Belief
+from dualwire._encoder import View
 from dualwire._numerics import Array
 from dualwire._q import Learned, Offer
-from dualwire._world import View
 
 _REACH = 2.0
 """The radius of a neighbourhood, in units of τ_k. A case at its edge weighs 2 % of one at its middle."""
@@ -101,8 +101,12 @@ class CaseQ:
         return frame.least * (left if self.discount == 1 else (1 - self.discount**left) / (1 - self.discount))
 
     def offer(self, learned: Learned, belief: Belief, t: Array) -> Offer:
+        return self.offer_at(learned, self.view(belief, t), t)
+
+    def offer_at(self, learned: Learned, observations: Array, t: Array) -> Offer:
+        """The candidates at `observations` (episode, feature)."""
         frame = Frame(*(learned[name] for name in Frame._fields))
-        points = frame.point(self.view(belief, t))
+        points = frame.point(observations)
         shares = jax.vmap(lambda point: weights(distances(learned["points"], point), self.smoothing))(points)
         rank = (shares @ learned["values"].T).astype(float)
         actions = jnp.broadcast_to(self.actions, (len(rank), *self.actions.shape))

@@ -1,6 +1,7 @@
 """The loop of "memory-wires": store transitions with their estimates, and forget the oldest."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from dualwire._methods.exploration import Exploration
 from dualwire._methods.memory_equations import fit_frame
 from dualwire._methods.memory_q import MemoryQ, Table
 from dualwire._numerics import Array, compiled
+from dualwire._q import Transition
+from dualwire._sources.source import Source
 from dualwire._world import Situation, World
 
 
@@ -30,7 +33,7 @@ class Run(NamedTuple):
     """One learner between two rounds."""
 
     key: Array
-    now: Situation
+    now: Situation | None
     points: Points
     seen: Array
     """How many points were ever stored. The next one replaces the oldest."""
@@ -41,7 +44,7 @@ class Run(NamedTuple):
 class Learner:
     """Q-learning from one stream of decisions. `runs` makes a batch of the pure functions below it."""
 
-    world: World
+    world: World | Source
     q: MemoryQ
     explorer: Exploration
     steps: int
@@ -51,40 +54,80 @@ class Learner:
     sweeps: int
     decorrelate: bool
 
-    def runs(self, rngs: Sequence[np.random.Generator]) -> Iterator[tuple[int, Run]]:
-        """After each round, the decisions made so far and a batch of runs, one for each generator."""
-        batch = compiled(jax.vmap(self._start))(np.array([rng.integers(2**63) for rng in rngs]))
+    def runs(
+        self, rngs: Sequence[np.random.Generator], points: Points | None = None
+    ) -> Iterator[tuple[int, Run]]:
+        """On a plant: after each round, the decisions so far and a batch of runs, one for each generator."""
+        batch = self._first(rngs, points)
         advance = compiled(jax.vmap(self._round, (0, None)))
         for made in range(0, self.steps, self.every):
             decisions = min(self.every, self.steps - made)
             batch = advance(batch, decisions)
             yield made + decisions, batch
 
-    def _start(self, seed: Array) -> Run:
-        """A run with nothing in its memory."""
+    def streamed(self, rng: np.random.Generator, points: Points | None) -> Iterator[tuple[int, Run]]:
+        """`runs` on an environment or a log, as a batch of one."""
+        source = self.world
+        assert isinstance(source, Source)
+
+        def act(parameters: tuple[Table, Array], observations: Array, t: Array) -> Array:
+            return self._act(parameters[0], observations, jax.random.fold_in(parameters[1], t))
+
+        def absorb(run: Run, steps: Transition) -> Run:
+            steps = Transition(*(part.reshape(-1, *part.shape[2:]) for part in steps))
+            return self._update(jax.lax.scan(lambda run, step: (self._store(run, step), None), run, steps)[0])
+
+        batch, gather = self._first([rng], points), source.gatherer(source.view, act)
+        advance, total = compiled(jax.vmap(absorb, (0, None))), self.steps // source.lanes
+        for clock in np.split(np.arange(total), range(0, total, math.ceil(self.every / source.lanes)))[1:]:
+            parameters = jax.tree.map(lambda part: part[0], (batch.table, batch.key))
+            batch = advance(batch, gather(parameters, clock))
+            yield self.steps * int(clock[-1] + 1) // total, batch
+
+    def _first(self, rngs: Sequence[np.random.Generator], points: Points | None) -> Run:
+        seeds = np.array([rng.integers(2**63) for rng in rngs])
+        return compiled(jax.vmap(self._start, (0, None)))(seeds, points)
+
+    def _start(self, seed: Array, given: Points | None) -> Run:
+        """A run with only the `given` points in its memory."""
         key, first = jax.random.split(jax.random.PRNGKey(seed))
         x, u = (jnp.zeros((self.memory, len(part))) for part in (self.world.view.names, self.world.view.low))
         points = Points(x, u, u[:, 0], x, jnp.zeros(self.memory, bool), u[:, 0])
-        seen = jnp.zeros((), int)
-        table = jax.tree.map(jnp.zeros_like, jax.eval_shape(self._tabulate, points, seen))
-        return Run(key, self.world.start(first, 1), points, seen, table)
+        seen = jnp.array(min(len(given.reward), self.memory) if given else 0)
+        if given:
+            points = jax.tree.map(lambda new, old: new.at[: len(old)].set(old[: self.memory]), points, given)
+            table = self._tabulate(points, seen)
+        else:
+            table = jax.tree.map(jnp.zeros_like, jax.eval_shape(self._tabulate, points, seen))
+        return Run(
+            key, self.world.start(first, 1) if isinstance(self.world, World) else None, points, seen, table
+        )
 
     def _round(self, run: Run, decisions: Array) -> Run:
-        """Make some decisions and store them, then bring the table up to date."""
-        run = jax.lax.fori_loop(0, decisions, lambda _, run: self._decide(run), run)
+        """Make some decisions and store them."""
+        return self._update(jax.lax.fori_loop(0, decisions, lambda _, run: self._decide(run), run))
+
+    def _update(self, run: Run) -> Run:
+        """Bring the table up to date."""
         table = self._tabulate(run.points, run.seen)
         if self.sweeps:
             table = self._sweep(table, run.points)
         return run._replace(points=run.points._replace(estimate=table.estimates), table=table)
 
-    def _decide(self, run: Run) -> Run:
-        world, table, keys = self.world, run.table, jax.random.split(run.key, 3)
-        best = self.q.best(table, world.observe(run.now)[0])
+    def _act(self, table: Table, observations: Array, key: Array) -> Array:
         # With nothing stored there is no best action.
         share: Array = jnp.where(table.count > 0, self.explorer.explore, 1.0)
-        explorer = self.explorer._replace(explore=share)
-        now, batch = world.step(run.now, explorer(world.view, best[None], keys[1]), keys[2])
-        step = jax.tree.map(lambda part: part[0], batch)
+        best = jax.lax.map(lambda x: self.q.best(table, x), observations)
+        return self.explorer._replace(explore=share)(self.world.view, best, key)
+
+    def _decide(self, run: Run) -> Run:
+        world, keys = self.world, jax.random.split(run.key, 3)
+        assert isinstance(world, World) and run.now is not None
+        now, batch = world.step(run.now, self._act(run.table, world.observe(run.now), keys[1]), keys[2])
+        return self._store(run._replace(key=keys[0], now=now), jax.tree.map(lambda part: part[0], batch))
+
+    def _store(self, run: Run, step: Transition) -> Run:
+        table = run.table
         point = Points(step.observation, step.action, -step.cost, step.successor, step.terminal, 0.0)
         point = point._replace(estimate=self._backup(table, point, self.q.nearest(table, point.successor)))
 
@@ -93,7 +136,7 @@ class Learner:
         points = jax.tree.map(
             lambda old, new: old.at[row].set(jnp.where(usable, new, old[row])), run.points, point
         )
-        return Run(keys[0], now, points, run.seen + usable, table)
+        return run._replace(points=points, seen=run.seen + usable)
 
     def _backup(self, table: Table, point: Points, rows: Array) -> Array:
         """Q-learning's estimate for one transition, whose successor is nearest to `rows`."""

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from dualwire._filter import Belief
+from dualwire._belief import Belief
+from dualwire._encoder import View
 from dualwire._methods.memory_equations import Frame, height, regress, uphill, weights
 from dualwire._numerics import Array
-from dualwire._q import Learned, Offer
-from dualwire._wires import interpolate
-from dualwire._world import View
+from dualwire._q import Learned, Offer, between_wires
 
 _RIDGE = 1e-3
 """Added to the variance in equation 8, where the actions of all stored points have a variance of 1."""
@@ -96,6 +95,4 @@ class MemoryQ:
         return Offer(actions, -heights, jnp.zeros(len(heights)))
 
     def at(self, learned: Learned, belief: Belief, t: Array, action: Array) -> Array:
-        actions, rank, _ = self.offer(learned, belief, t)
-        apart = (actions - action[:, None]) / (self.view.high - self.view.low)
-        return -jax.vmap(interpolate)(0 * action, apart, -rank)
+        return between_wires(self.offer(learned, belief, t), action, self.view.high - self.view.low)

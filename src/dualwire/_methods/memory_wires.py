@@ -10,27 +10,31 @@ import jax
 import numpy as np
 
 from dualwire._arguments import flag
-from dualwire._errors import InvalidValue, number, positive_number, whole_number
-from dualwire._features import Features
+from dualwire._encoder import View
+from dualwire._errors import InvalidValue, number, positive_number, share, whole_number
 from dualwire._methods.exploration import exploration
-from dualwire._methods.memory_learner import Learner
+from dualwire._methods.memory_learner import Learner, Points
 from dualwire._methods.memory_q import Constants, MemoryQ
-from dualwire._q import Stage
-from dualwire._world import View, World
+from dualwire._q import Stage, Start
+from dualwire._sources.source import Source
+from dualwire._world import World
 
 _STEPS, _FEWEST_STEPS = 12_000, 500
 """The default budget, and the least that a small `effort` makes of it."""
 _LARGEST_MEMORY = 100_000
+_POINTS = "points/"
+"""They are saved beside the table, so that training can go on from them."""
 
 
-def restore(features: Features, settings: dict[str, Any]) -> MemoryQ:
+def restore(view: View, settings: dict[str, Any]) -> MemoryQ:
     """The Q of a saved controller."""
-    return MemoryQ(View(features), Constants(**settings))
+    return MemoryQ(view, Constants(**settings))
 
 
 def configure(
-    world: World,
+    world: World | Source,
     steps: int,
+    stored: int = 0,
     *,
     explore: float = 0.2,
     jitter: float = 0.1,
@@ -44,7 +48,7 @@ def configure(
     every: int = 500,
     sweeps: int = 5,
 ) -> Learner:
-    """The learner with these options, checked.
+    """The learner with these options, checked. It has room for the points that a start has `stored`.
 
     Args:
         explore: The share of decisions that are uniformly random.
@@ -65,11 +69,9 @@ def configure(
         number("alpha", alpha),
         positive_number("beta", beta),
     )
-    memory, discount = whole_number("memory", memory, 1), number("discount", discount)
+    memory, discount = whole_number("memory", memory, 1), share("discount", discount)
     if constants.alpha < 0:
         raise InvalidValue(f"alpha is a step uphill and cannot be negative, but got {constants.alpha:g}.")
-    if not 0 <= discount <= 1:
-        raise InvalidValue(f"discount must be from 0 to 1, but got {discount:g}.")
     if constants.wires > constants.neighbours:
         raise InvalidValue(
             f"wires must be at most neighbours ({constants.neighbours}), since each wire belongs to one of "
@@ -80,7 +82,7 @@ def configure(
             raise InvalidValue(
                 f"{name} must be at least neighbours ({constants.neighbours}), but got {size}."
             )
-    if min(memory, steps) > _LARGEST_MEMORY:
+    if min(memory, steps + stored) > _LARGEST_MEMORY:
         raise InvalidValue(
             f"memory must be at most {_LARGEST_MEMORY:,}, since every decision searches all of it, but got "
             f"{memory:,}. The other methods can learn from more."
@@ -91,7 +93,7 @@ def configure(
         explorer=exploration(explore, jitter),
         steps=steps,
         every=whole_number("every", every, 1),
-        memory=min(memory, steps),
+        memory=min(memory, steps + stored),
         discount=discount,
         sweeps=whole_number("sweeps", sweeps, 0),
         decorrelate=flag("decorrelate", decorrelate),
@@ -101,11 +103,24 @@ def configure(
 # This lends `learn` the keywords of `configure`, which is where `train` looks for a method's options.
 @functools.wraps(configure, assigned=())
 def learn(
-    world: World, rng: np.random.Generator, effort: float, steps: int | None, **options: Any
+    world: World | Source,
+    rng: np.random.Generator,
+    effort: float,
+    steps: int | None,
+    start: Start | None = None,
+    **options: Any,
 ) -> Iterator[Stage]:
     """The learner after each round."""
     budget = max(math.ceil(effort * _STEPS), _FEWEST_STEPS)
-    learner = configure(world, budget if steps is None else min(budget, steps), **options)
-    for made, batch in learner.runs([rng]):
-        table = jax.tree.map(operator.itemgetter(0), batch.table)
-        yield Stage(learner.q, table.pack(), made / learner.steps, made, made == learner.steps)
+    stored = int(start.learned["count"]) if start else 0
+    learner = configure(world, budget if steps is None else min(budget, steps), stored, **options)
+    points = start and Points(
+        *(start.resumed(learner.q, world.view)[_POINTS + n][:stored] for n in Points._fields)
+    )
+    runs = learner.streamed(rng, points) if isinstance(world, Source) else learner.runs([rng], points)
+    for made, batch in runs:
+        table, kept = jax.tree.map(operator.itemgetter(0), (batch.table, batch.points))
+        learned = {**table.pack(), **{_POINTS + name: part for name, part in kept._asdict().items()}}
+        yield Stage(
+            learner.q, learned, made / learner.steps, made, made == learner.steps, learner.steps / budget
+        )

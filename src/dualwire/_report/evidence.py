@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from dualwire._check import Training
 from dualwire._compare import compare
 from dualwire._comparison import Comparison
 from dualwire._controller import Controller
@@ -15,6 +14,7 @@ from dualwire._report.references import targets
 from dualwire._report.slices import Slice, slices
 from dualwire._report.widening import Stress, stress
 from dualwire._results import Evaluation, Trajectories
+from dualwire._training import Training
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Evidence:
 def gather(controller: Controller, plant: Plant, episodes: int, seed: int, progress: bool) -> Evidence:
     """Run the comparison, the widened plant and the slices of Q."""
     episodes, seed = check_run(controller, plant, episodes, seed)
+    trained_on = controller.plant
     comparison = compare(controller, plant, episodes, seed, progress=progress)
     result = comparison["controller"]
     recorded = result.costs[: len(result.trajectories.costs)]
@@ -63,7 +64,7 @@ def gather(controller: Controller, plant: Plant, episodes: int, seed: int, progr
         show("Trying a wider plant", None)
         evidence = Evidence(
             plant=plant,
-            trained_on=controller.plant,
+            trained_on=trained_on,
             training=controller.training,
             seed=seed,
             comparison=comparison,

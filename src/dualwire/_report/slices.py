@@ -26,9 +26,9 @@ class Slice(NamedTuple):
 
 def slices(controller: Controller, result: Evaluation, episode: int) -> list[Slice]:
     """At the first decision, soon after it, and once the belief has had time to settle."""
-    (agent, learned, plant, _), found = contender(controller), result.trajectories
+    (agent, learned, ports, _), found = contender(controller), result.trajectories
     signals = {**found.readings, **found.setpoints}
-    readings = np.column_stack([signals[name][episode] for name in (*plant.readings, *plant.setpoints)])
+    readings = np.column_stack([signals[name][episode] for name in ports.inputs])
     length = int(np.isfinite(found.surprised[episode]).sum())
     decisions = {0, min(length // 5, 5), min(length // 2, 50)}
 
@@ -39,13 +39,13 @@ def slices(controller: Controller, result: Evaluation, episode: int) -> list[Sli
         if t in decisions:
             wires, rank, level = (part[0] for part in agent.offer(learned, memory[:1]))
             costs = level + rank
-            for column, (name, bounds) in enumerate(plant.actions.items()):
+            for column, (name, *bounds) in enumerate(zip(ports.actions, ports.low, ports.high, strict=True)):
                 (least, most), (low, high) = extent(wires[:, column]), bounds
                 margin = max(_MARGIN * (most - least), _NARROWEST * (high - low))
                 sweep = np.linspace(max(least - margin, low), min(most + margin, high), _POINTS)
                 values = np.sort([*sweep, *wires[:, column]])
-                tried = np.where(np.arange(len(plant.actions)) == column, values[:, None], actions[0])
+                tried = np.where(np.arange(len(ports.actions)) == column, values[:, None], actions[0])
                 curve = np.array([values, agent.at(learned, memory[[0] * len(values)], tried)])
                 chosen = np.array([actions[0, column], costs.min()])
                 made.append(Slice(name, t, curve, np.array([wires[:, column], costs]), chosen))
-    return sorted(made, key=lambda each: list(plant.actions).index(each.action))
+    return sorted(made, key=lambda each: ports.actions.index(each.action))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dualwire.cli import examples, judge, train
+from dualwire.cli import examples, export, identify, judge, train
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -30,5 +30,7 @@ def main(
 app.command()(train.train)
 app.command()(judge.evaluate)
 app.command()(judge.report)
+app.command()(export.export)
+app.command()(identify.identify)
 app.command("reproduce")(examples.reproduce_paper)
 app.command()(examples.gallery)

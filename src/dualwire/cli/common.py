@@ -19,7 +19,9 @@ from dualwire.cli.resolve import Resolved, resolve
 
 PlantArgument = Annotated[
     str,
-    typer.Argument(metavar="PLANT", help="A gallery name, file.py (its variable `plant`) or file.py:name."),
+    typer.Argument(
+        metavar="PLANT", help="A gallery name, file.py (its variable `plant`), file.py:name, gym:ID or a log."
+    ),
 ]
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A controller trained on PLANT.")]
 OnOption = Annotated[str | None, typer.Option(metavar="PLANT", help="Try it on a changed plant.")]
@@ -48,7 +50,12 @@ def loaded(
         plants = [stack.enter_context(resolve(each)) for each in (plant, on) if each is not None]
         if output:
             check_output(output, plants, file)
-        yield dw.load(file, plants[0].plant), plants[-1]
+        yield load(file, plants[0]), plants[-1]
+
+
+def load(file: Path, trained_on: Resolved) -> dw.Controller:
+    """The saved controller. One from an environment or a log has no plant."""
+    return dw.load(file, trained_on.subject if isinstance(trained_on.subject, dw.Plant) else None)
 
 
 def check_output(output: Path, plants: list[Resolved], controller: Path | None = None) -> None:
@@ -77,6 +84,8 @@ def finite(**figures: float) -> Mapping[str, float | None]:
 
 
 def describe(found: dw.Training | dw.Evaluation) -> str:
+    if math.isnan(found.cost) and isinstance(found, dw.Training):
+        return str(found)
     error = f" +/- {found.stderr:.2g}" if math.isfinite(found.stderr) else ""
     broken = "".join(f", {name!r} broken on {share:.2%}" for name, share in found.violations.items())
     return f"cost {found.cost:.5g}{error}, failure rate {100 * found.failure_rate:.3g}%{broken}"

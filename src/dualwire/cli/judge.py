@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import dualwire as dw
+from dualwire._errors import InvalidValue
 from dualwire._files import write_whole
 from dualwire.cli.common import (
     EpisodesOption,
@@ -30,7 +31,10 @@ def evaluate(
     plant: PlantArgument,
     file: FileArgument,
     on: OnOption = None,
-    episodes: EpisodesOption = 1000,
+    episodes: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="How many to run. [default: 1000, or 100 of gym:ID]"),
+    ] = None,
     seed: SeedOption = 0,
     baselines: Annotated[
         bool, typer.Option(help="Compare with the baselines, which are trained on first use and then kept.")
@@ -42,9 +46,15 @@ def evaluate(
 ) -> None:
     """Simulate a saved controller, and print its cost beside the baselines'."""
     with working(), loaded(plant, file, on, csv) as (controller, tried):
-        comparison = dw.compare(controller, tried.plant, episodes, seed) if baselines else None
+        if isinstance(tried.subject, Path):
+            raise InvalidValue("A log cannot be simulated. Give a plant or gym:ID with --on.")
+        plant_given = isinstance(tried.subject, dw.Plant)
+        episodes = episodes or (1000 if plant_given else 100)
+        comparison = (
+            dw.compare(controller, tried.plant, episodes, seed) if baselines and plant_given else None
+        )
         result = (
-            comparison["controller"] if comparison else dw.evaluate(controller, tried.plant, episodes, seed)
+            comparison["controller"] if comparison else dw.evaluate(controller, tried.subject, episodes, seed)
         )
         if csv:
             write_whole(csv, result.trajectories.to_frame().to_csv(index=False))

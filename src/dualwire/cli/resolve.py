@@ -1,5 +1,6 @@
-"""Turn the command's PLANT argument into a plant."""
+"""Turn the command's PLANT argument into a plant, an environment or a log."""
 
+import re
 import runpy
 import sys
 import traceback
@@ -13,26 +14,42 @@ from dualwire._plant import Plant
 from dualwire.gallery import PLANTS
 
 _DEFAULT_VARIABLE = "plant"
+_LOGS = (".csv", ".tsv", ".txt", ".dat", ".log", ".gz", ".parquet")
 
 
 @dataclass(frozen=True)
 class Resolved:
-    """A plant, a short name for it, and the user's file that declares it, if there is one."""
+    """What PLANT stands for, a short name for it, and the user's file that holds it, if there is one."""
 
-    plant: Plant
+    subject: Plant | str | Path
+    """A plant, the id of an environment, or the place of a log."""
     name: str
     source: Path | None
+
+    @property
+    def plant(self) -> Plant:
+        if not isinstance(self.subject, Plant):
+            raise InvalidValue(f"This needs a declared plant, and {self.name} is an environment or a log.")
+        return self.subject
 
 
 @contextmanager
 def resolve(argument: str) -> Iterator[Resolved]:
-    """The plant that a gallery name, `file.py` or `file.py:name` stands for.
+    """The plant that a gallery name, `file.py` or `file.py:name` stands for, or an environment or a log.
 
     The file's folder is on the import path until the block ends, since the plant's functions may
     import its siblings when they are called.
     """
     if argument in PLANTS:
         yield Resolved(PLANTS[argument](), argument, None)
+        return
+
+    kind, _, rest = argument.partition(":")
+    if kind in ("gym", "minari") and rest:
+        yield Resolved(rest if kind == "gym" else Path(rest), re.sub(r"[^\w.-]", "-", rest), None)
+        return
+    if Path(argument).suffix.lower() in _LOGS:
+        yield Resolved(Path(argument), Path(argument).stem, Path(argument))
         return
 
     path, variable = _split(argument)
@@ -58,7 +75,8 @@ def _split(argument: str) -> tuple[Path, str]:
     if argument.replace("-", "_").isidentifier():
         raise unknown_name("gallery plant", argument, list(PLANTS))
     raise InvalidValue(
-        f"PLANT must be a gallery name ({', '.join(PLANTS)}), file.py or file.py:name, not {argument!r}."
+        f"PLANT must be a gallery name ({', '.join(PLANTS)}), file.py or file.py:name, not {argument!r}. "
+        "It may also be gym:ID, minari:ID, or a log such as file.csv."
     )
 
 

@@ -1,6 +1,7 @@
 """`dualwire train`."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 
 import dualwire as dw
 from dualwire._errors import InvalidValue, whole_number
+from dualwire._logs.table import column_names
 from dualwire._methods import METHODS
 from dualwire.cli.common import (
     JsonOption,
@@ -15,12 +17,13 @@ from dualwire.cli.common import (
     SeedOption,
     check_output,
     describe,
+    load,
     print_json,
     score,
     unused,
     working,
 )
-from dualwire.cli.resolve import resolve
+from dualwire.cli.resolve import Resolved, resolve
 
 
 def train(
@@ -31,25 +34,47 @@ def train(
     ] = None,
     seed: SeedOption = 0,
     effort: Annotated[float, typer.Option(metavar="X", help="Scales the training budget.")] = 1.0,
-    method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "wires",
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}. [default: wires]")
+    ] = None,
     steps: Annotated[
         float | None, typer.Option(metavar="N", help="Caps the decisions of experience.")
     ] = None,
     option: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option of the method. May be repeated.")
     ] = None,
+    start: Annotated[Path | None, typer.Option(metavar="FILE", help="A controller to go on from.")] = None,
+    start_plant: Annotated[
+        str | None, typer.Option(metavar="PLANT", help="What --start was trained on. [default: PLANT]")
+    ] = None,
+    window: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Without a plant, the earlier decisions to remember."),
+    ] = None,
+    reading: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A log's reading. May be repeated.")
+    ] = None,
+    action: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=LOW:HIGH", help="A log's action. May be repeated.")
+    ] = None,
+    cost: Annotated[str | None, typer.Option(metavar="COLUMN", help="A log's cost.")] = None,
+    episode: Annotated[str | None, typer.Option(metavar="COLUMN", help="A log's episode labels.")] = None,
+    failed: Annotated[str | None, typer.Option(metavar="COLUMN", help="A log's marks of failure.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a controller for a plant, and save it."""
+    """Train a controller from a plant, an environment or a log, and save it."""
     with working(), resolve(plant) as found:
         default = Path(f"{found.name}.safetensors")
         check_output(output or unused(default), [found])
 
         options = _method_options(option or [])
         budget = None if steps is None else whole_number("steps", steps, 1)
-        controller = dw.train(
-            found.plant, seed=seed, effort=effort, method=method, steps=budget, progress=True, **options
-        )
+        source = _source(found, reading, action, cost=cost, episode=episode, failed=failed)
+        with resolve(start_plant) if start_plant else nullcontext(found) as origin:
+            options |= {"start": start and load(start, origin), "window": window}
+            controller = dw.train(
+                source, seed=seed, effort=effort, method=method, steps=budget, progress=True, **options
+            )
 
         # Chosen only now, since another run may have taken a name while this one trained.
         path = output or unused(default)
@@ -59,12 +84,43 @@ def train(
 
     check = controller.training
     if as_json:
+        run = {"plant": plant, "file": str(path), "seed": seed, "steps": int(check.steps)}
         print_json(
-            {"plant": plant, "file": str(path), "seed": seed, "steps": int(check.steps), **score(check)}
+            {**run, **score(check), **({} if check.coverage is None else {"coverage": check.coverage})}
         )
     else:
         typer.echo(f"{plant}: {describe(check)}")
         typer.echo(f"Saved to {path}")
+
+
+def _source(
+    found: Resolved, readings: list[str] | None, actions: list[str] | None, **others: str | None
+) -> Any:
+    """What to train from. The other arguments name a log's columns."""
+    if not isinstance(found.subject, Path):
+        if readings or actions or any(others.values()):
+            raise InvalidValue(f"Columns are for a log, and {found.name} is not one.")
+        return found.subject
+    if found.source is None:
+        return dw.read_log(found.subject.as_posix())
+    if not (readings and actions and others["cost"]):
+        raise InvalidValue("A log needs --reading COLUMN, --action COLUMN=LOW:HIGH and --cost COLUMN.")
+    header, bounds = column_names(found.subject), {}
+
+    def column(text: str) -> str | int:
+        return int(text) if text.isdecimal() and text not in header else text
+
+    for text in actions:
+        name, _, ends = text.rpartition("=")
+        try:
+            low, high = map(float, ends.split(":"))
+        except ValueError:
+            raise InvalidValue(
+                f"--action takes COLUMN=LOW:HIGH, as in valve=0:100, but got {text!r}."
+            ) from None
+        bounds[column(name)] = low, high
+    named = {name: column(text) for name, text in others.items() if text is not None}
+    return dw.read_log(found.subject, [column(text) for text in readings], bounds, **named)
 
 
 def _method_options(pairs: list[str]) -> dict[str, Any]:
@@ -75,7 +131,7 @@ def _method_options(pairs: list[str]) -> dict[str, Any]:
         name = name.replace("-", "_")
         if not (name and equals):
             raise InvalidValue(f"--option takes NAME=VALUE, as in explore=0.1, but got {pair!r}.")
-        if name in ("plant", "seed", "effort", "method", "steps", "progress"):
+        if name in ("source", "seed", "effort", "method", "steps", "start", "window", "progress"):
             raise InvalidValue(f"--option is for the method's own options, and {name} is not one of them.")
         try:
             options[name] = json.loads(text)

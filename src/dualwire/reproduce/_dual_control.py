@@ -12,7 +12,8 @@ from dualwire._agent import Agent
 from dualwire._methods.cases import configure
 from dualwire._methods.cases_loop import Agents, Loop
 from dualwire._numerics import compiled
-from dualwire._simulator import Decision, Policy, Simulator, standard_error
+from dualwire._results import standard_error
+from dualwire._simulator import Decision, Policy, Simulator
 from dualwire._train import study
 from dualwire._world import World
 from dualwire.reproduce import _dual_control_figures as draw
@@ -73,7 +74,7 @@ def learn(
 ) -> tuple[Agents, np.ndarray, np.ndarray]:
     """The agents after `trials` trials, and the steps and the cost of each, as (replication, trial)."""
     records = []
-    for latest in loop.run(rng, replications, trials * loop.world.plant.horizon, trials):
+    for latest in loop.run(rng, replications, trials * loop.world.view.ports.horizon, trials):
         agents, record = latest
         records.append((record.cost, record.ended))
     cost, ended = (np.concatenate(part).T for part in zip(*records, strict=True))
@@ -121,8 +122,8 @@ def _replay(forces: np.ndarray) -> Policy:
 
 def _belief_in_light(world: World, agent: Agent, drives: Drives) -> np.ndarray:
     """As (car, replication, decision)."""
-    memory = agent.unpack(drives.memory.reshape(-1, drives.memory.shape[-1]))
-    seen = compiled(lambda memory: world.view(agent.filter.plain(memory.belief), memory.steps))(memory)
+    memory = agent.encoder.unpack(drives.memory.reshape(-1, drives.memory.shape[-1]))
+    seen = compiled(lambda memory: world.view(agent.encoder.belief(memory), memory.steps))(memory)
     heavy = seen[:, world.view.names.index("hypothesis 1")]
     return np.reshape(1 - heavy, drives.position.shape)
 

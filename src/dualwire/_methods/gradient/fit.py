@@ -10,11 +10,10 @@ import optax
 from dualwire import _soap
 from dualwire._errors import TrainingError
 from dualwire._methods.gradient.q import MOST, Batch, GradientQ
-from dualwire._methods.gradient.scales import Scales, measure
+from dualwire._methods.scales import Scales, measure
 from dualwire._network import Weights
 from dualwire._numerics import Array, compiled
-from dualwire._q import Learned
-from dualwire._world import Transition
+from dualwire._q import Learned, Transition
 
 UPDATES = 16
 """In a round."""
@@ -41,12 +40,12 @@ class State(NamedTuple):
 class Fitter:
     """The weights and scales of one Q, over the course of a training."""
 
-    def __init__(self, q: GradientQ, rng: np.random.Generator) -> None:
+    def __init__(self, q: GradientQ, rng: np.random.Generator, start: Learned | None = None) -> None:
         self.q, weights = q, q.initial(rng)
-        self._state = State(weights, weights, compiled(_soap.start, fetch=False)(weights))
+        weights = {name: start[name] for name in weights} if start else weights
+        self._state = State(weights, weights, _soap.start(weights))
         self._descend = compiled(self._updates, fetch=False)
-        self._refresh = compiled(_soap.refresh, fetch=False)
-        self._scales: Scales | None = None
+        self._scales = Scales(*(start[name] for name in Scales._fields)) if start else None
         self._least, self._rounds = 0.0, 0
 
     @property
@@ -70,7 +69,7 @@ class Fitter:
             hint = " Check that the approximator's apply has finite outputs and slopes." * q.approximator.own
             raise TrainingError(f"Training diverged: the weights are NaN or infinite.{hint}")
         if self._rounds < _WARM_UP or self._rounds % _REFRESH == 0:
-            self._state = self._state._replace(optimiser=self._refresh(self._state.optimiser))
+            self._state = self._state._replace(optimiser=_soap.refreshed(self._state.optimiser))
 
     def _updates(self, state: State, scales: Scales, seen: Transition, least: Array, step: Array) -> State:
         def update(state: State, batch: Batch) -> tuple[State, None]:
@@ -81,7 +80,7 @@ class Fitter:
 
         batch = Batch(
             x=scales.inputs(seen.observation),
-            action=self.q.squeeze(seen.action),
+            action=self.q.view.squeeze(seen.action),
             cost=jnp.clip(seen.cost / scales.unit, -MOST, MOST),
             successor=scales.inputs(seen.successor),
             discount=jnp.where(seen.terminal, 0.0, self.q.discount),

@@ -1,17 +1,18 @@
-"""Experience of a plant, under the best wire and some exploration."""
+"""Experience under the best wire and some exploration."""
 
 import copy
+import functools
 import math
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from dualwire._methods.exploration import Exploration
 from dualwire._methods.gradient.q import GradientQ
 from dualwire._numerics import Array, compiled
-from dualwire._q import Learned
-from dualwire._world import Situation, Transition, World
+from dualwire._q import Learned, Transition
+from dualwire._sources.source import Source
+from dualwire._world import Situation, World
 
 DECISIONS = 16
 """Of each episode in one outing."""
@@ -56,16 +57,35 @@ class Gatherer:
     def _decisions(
         self, learned: Learned, now: Situation, straying: Exploration, seed: Array, clock: Array
     ) -> tuple[Situation, Transition]:
-        world, q, keys = self._world, self._q, jax.random.split(jax.random.key(seed), 3)
-        # Fresh noise shows what each action does, but averages out over many short steps. So half of the
-        # variance is held for half a horizon, and takes the plant to other states.
-        jitter, hold = straying.jitter / math.sqrt(2), math.ceil(q.horizon / 2)
-
         def decide(now: Situation, t: Array) -> tuple[Situation, Transition]:
-            actions, rank, _ = q.offer_at(learned, world.observe(now))
-            action = actions[jnp.arange(len(rank)), rank.argmin(axis=1)]
-            action = Exploration(0.0, jitter)(world.view, action, jax.random.fold_in(keys[0], t // hold))
-            action = Exploration(straying.explore, jitter)(world.view, action, jax.random.fold_in(keys[1], t))
-            return world.step(now, action, jax.random.fold_in(keys[2], t))
+            action = _act(self._q, (learned, straying, seed), self._world.observe(now), t)
+            return self._world.step(now, action, jax.random.fold_in(_keys(seed)[2], t))
 
         return jax.lax.scan(decide, now, clock)
+
+
+class Streamer:
+    """The outings of an environment or a log."""
+
+    def __init__(self, source: Source, q: GradientQ, rng: np.random.Generator) -> None:
+        self._gather = source.gatherer(source.view, functools.partial(_act, q))
+        self._seed, self.outings = rng.integers(2**31), 0
+
+    def __call__(self, learned: Learned, straying: Exploration) -> Transition:
+        """The transitions (decision, episode) of one more outing."""
+        self.outings += 1
+        return self._gather((learned, straying, self._seed), self.outings * DECISIONS + np.arange(DECISIONS))
+
+
+def _keys(seed: Array) -> Array:
+    return jax.random.split(jax.random.key(seed), 3)
+
+
+def _act(q: GradientQ, parameters: tuple[Learned, Exploration, Array], observation: Array, t: Array) -> Array:
+    learned, straying, seed = parameters
+    # Fresh noise shows what each action does, but averages out over many short steps. So half of the
+    # variance is held for half a horizon, and takes the plant to other states.
+    jitter, hold, keys = straying.jitter / math.sqrt(2), math.ceil(q.horizon / 2), _keys(seed)
+    action = q.offer_at(learned, observation).best()
+    action = Exploration(0.0, jitter)(q.view, action, jax.random.fold_in(keys[0], t // hold))
+    return Exploration(straying.explore, jitter)(q.view, action, jax.random.fold_in(keys[1], t))

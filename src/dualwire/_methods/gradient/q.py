@@ -7,16 +7,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._belief import Belief
+from dualwire._encoder import View
 from dualwire._errors import InvalidValue, brief, number, whole_number
-from dualwire._features import Features
-from dualwire._filter import Belief
 from dualwire._methods.gradient.approximator import Approximator
-from dualwire._methods.gradient.scales import Scales
+from dualwire._methods.scales import Scales
 from dualwire._network import Weights
 from dualwire._numerics import Array
 from dualwire._q import Learned, Offer
 from dualwire._wires import interpolate
-from dualwire._world import View
 
 LEARNED = "learned"
 SMOOTHING = 16.0
@@ -65,10 +64,10 @@ class GradientQ(abc.ABC):
         }
 
     @classmethod
-    def restore(cls, features: Features, settings: dict[str, Any], *, approximator: object = None) -> Self:
+    def restore(cls, view: View, settings: dict[str, Any], *, approximator: object = None) -> Self:
         """The Q of a saved controller."""
-        plant, wires, smoothing = features.filter.model.plant, settings["wires"], settings["smoothing"]
-        q = cls(View(features), plant.horizon, plant.finite, wires, smoothing, approximator)
+        ports, wires, smoothing = view.ports, settings["wires"], settings["smoothing"]
+        q = cls(view, ports.horizon, ports.finite, wires, smoothing, approximator)
         q.approximator.require(settings["approximator"])
         return q
 
@@ -107,20 +106,15 @@ class GradientQ(abc.ABC):
             return observation[..., self.view.names.index("time left")]
         return 1 / (1 - self.discount)
 
-    def squeeze(self, action: Array) -> Array:
-        """From the plant's units to the range from -1 to 1."""
-        low, high = self.view.low, self.view.high
-        return ((2 * action - low - high) / (high - low)).astype(jnp.float32)
-
     def offer(self, learned: Learned, belief: Belief, t: Array) -> Offer:
         return self.offer_at(learned, self.view(belief, t))
 
     def offer_at(self, learned: Learned, observation: Array) -> Offer:
         """The wires at `observation` (episode, feature), in the plant's units."""
-        scales, low, high = Scales(*(learned[name] for name in Scales._fields)), self.view.low, self.view.high
+        scales = Scales(*(learned[name] for name in Scales._fields))
         actions, rank, level = self.heights(dict(learned), scales.inputs(observation))
         return Offer(
-            jnp.clip((low + high) / 2 + (high - low) / 2 * actions, low, high),
+            self.view.expand(actions),
             scales.unit * rank,
             scales.unit * level + scales.floor * self.remaining(observation),
         )
@@ -128,8 +122,8 @@ class GradientQ(abc.ABC):
     def at(self, learned: Learned, belief: Belief, t: Array, action: Array) -> Array:
         actions, rank, level = self.offer(learned, belief, t)
         unit = learned["unit"]
-        wires = Offer(self.squeeze(actions), rank / unit, level)
-        return level + unit * self.surface(dict(learned), wires, self.squeeze(action))
+        wires = Offer(self.view.squeeze(actions), rank / unit, level)
+        return level + unit * self.surface(dict(learned), wires, self.view.squeeze(action))
 
 
 def stretch(output: Array) -> Array:

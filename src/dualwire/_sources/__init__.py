@@ -1,0 +1,1 @@
+"""Experience that comes without equations: from an environment, or from a log."""

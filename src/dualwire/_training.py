@@ -1,0 +1,36 @@
+"""How a training ended."""
+
+import dataclasses
+import math
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """The closing check on fresh draws, and the work that came before it. A log allows no check: NaN."""
+
+    cost: float
+    stderr: float
+    failure_rate: float
+    violations: dict[str, float]
+    """For each constraint, the share of decisions on which it is broken."""
+    method: str
+    steps: int
+    """The decisions that it learned from."""
+    effort: float
+    """As a share of the default budget, after any cap on the steps."""
+    curve: list[list[float]]
+    """For each trial during training, the steps so far, the cost and its standard error."""
+    faults: list[str] = dataclasses.field(default_factory=list)
+    """What the check warned of."""
+    coverage: float | None = None
+    """From a log, the share of its situations in which it also tried what the controller does there."""
+
+    def __str__(self) -> str:
+        if self.coverage is not None:
+            return f"{self.steps:,} logged decisions, which cover {self.coverage:.0%} of its actions"
+        if math.isnan(self.cost):
+            return f"{self.steps:,} steps, too few to try a whole episode"
+        error = f" ± {self.stderr:.2g}" if math.isfinite(self.stderr) else ""
+        failures = f", {self.failure_rate:.1%} of episodes fail" if self.failure_rate else ""
+        broken = (f", {name!r} broken on {share:.2%}" for name, share in self.violations.items() if share)
+        return f"cost {self.cost:.5g}{error}{failures}{''.join(broken)}"
