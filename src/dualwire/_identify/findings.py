@@ -67,9 +67,9 @@ def notes(
         held = at not in unknowns.varying and min(value - low[at], high[at] - value) < 1e-6
         if name in beyond:
             yield (
-                f"The log contradicts the prior of {name!r}, {unknowns.priors[name]}, and the estimate follows "
-                f"it{', but keeps its sign' * int(held)}. If that cannot be right, check the plant, the columns "
-                "and their units."
+                f"The log contradicts the prior of {name!r}, {unknowns.priors[name]}. The estimate follows "
+                f"the log{', but keeps its sign' * int(held)}. If that cannot be right, check the plant, the "
+                "columns and their units."
             )
         elif held:
             edge = unknowns.centre[at] + unknowns.sd[at] * value

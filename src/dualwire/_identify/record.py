@@ -118,7 +118,10 @@ def _refuse_unused_time(plant: Plant, source: object, used: list[Column]) -> Non
     taken = {str(column).strip().lower() for column in used}
     for name in column_names(source):
         if _TIME.fullmatch(name.strip()) and name != "T" and name.strip().lower() not in taken:
-            steps = np.diff(np.asarray(read_table(source, [], time=name).time))
+            try:
+                steps = np.diff(np.asarray(read_table(source, [], time=name).time))
+            except InvalidValue:
+                continue  # It holds something other than times.
             if not np.allclose(steps, plant.dt, rtol=0.01, atol=0):
                 raise InvalidValue(
                     f"With no time given, rows are taken to be dt={plant.dt:g} apart, but the steps of the "

@@ -127,7 +127,7 @@ def _first_states(problem: Problem, vector: np.ndarray, outcome: tuple[int, ...]
 
     def errors(start: np.ndarray) -> np.ndarray:
         point[unknowns.start] = start
-        readings = problem.predictor.first_readings(point, picks, ticks.known[0])[0]
+        readings = problem.predictor.first_readings(point, picks, ticks.known[0])
         missed = wrap(first - readings, problem.dynamics.model.reading_angles) / problem.units.readings
         return np.concatenate([np.nan_to_num(missed, posinf=0.0, neginf=0.0), 0.01 * np.arcsinh(start)])
 
