@@ -16,7 +16,7 @@ from dualwire._estimates import Estimates
 from dualwire._files import StrPath
 from dualwire._methods import METHODS
 from dualwire._model import Model
-from dualwire._numerics import compiled
+from dualwire._numerics import prepared
 from dualwire._observer import Observer
 from dualwire._options import check_options
 from dualwire._plant import Plant
@@ -36,9 +36,13 @@ class Controller:
         self._encoder, self._ports = agent.encoder, agent.encoder.ports
         self._inputs = self._ports.inputs
         self._plant = agent.encoder.model.plant if isinstance(agent.encoder, Observer) else None
-        # As constants, the weights are not handed over again at every decision.
-        self._step = compiled(functools.partial(agent.decide, learned))
         self.reset()
+        # Nothing is left to compile inside a control loop. As constants, the weights need no handing over.
+        reading = np.zeros((1, len(self._inputs)))
+        self._step = prepared(functools.partial(agent.decide, learned), self._memory, reading)
+        self._step(self._step(self._memory, reading), reading)
+        if self._plant is not None:
+            _ = self.belief
 
     def reset(self) -> None:
         """Go back to the prior, and to the first decision."""
@@ -52,7 +56,8 @@ class Controller:
         really applied, if something overrode it. On the first step, it gives a bumpless start.
         """
         values, memory = _vector("reading", reading, self._inputs, self._ports.setpoints)[None], self._memory
-        self._require_ready(memory, values, "Call reset() to begin another episode.")
+        if not 0 < self._encoder.steps(memory)[0] < (self._ports.horizon if self._ports.finite else np.inf):
+            self._require_ready(memory, values, "Call reset() to begin another episode.")
         if applied is not None:
             actions = _vector("applied action", applied, self._ports.actions, self._ports.actions)
             if np.isinf(actions).any():
@@ -61,7 +66,8 @@ class Controller:
                 )
             memory = self._encoder.overridden(memory, actions)
         self._memory = self._step(memory, values)
-        return np.ravel(self._encoder.actions(self._memory))
+        action: np.ndarray = self._encoder.actions(self._memory)[0]
+        return action
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True

@@ -14,6 +14,8 @@ from dualwire._layout import Layout
 from dualwire._model import Model
 from dualwire._numerics import Array, column, wrap
 
+_DOUBT, _LEAST_UNSEEN = 4.0, 0.1
+
 
 class Jumps:
     """Splits each hypothesis by which unknown jumps, if any, and joins the branches after the reading."""
@@ -47,16 +49,24 @@ class Jumps:
         """One Gaussian for each hypothesis, with the moments of its branches."""
         if len(belief.log_weight) == self._count:
             return belief
+        # A Gaussian overstates how far a small jump may have gone, and that would add up over a quiet spell.
+        # So the more a reading tells of an unknown, the plainer its jump must be. The next can still tell.
+        fresh = column(self._jumping, belief.mean)
+        unseen = 1 + (fresh * ((belief.root**2).sum(axis=2) - 1)).sum(axis=(0, 1))
+        doubted = belief.log_weight + _DOUBT * jnp.log(jnp.clip(unseen, _LEAST_UNSEEN, 1.0))
         mean, spread, log_weight = (
             part.reshape(*part.shape[:axis], self.branches, self._count, *part.shape[axis + 1 :])
-            for axis, part in ((2, belief.mean), (3, covariance(belief.root)), (0, belief.log_weight))
+            for axis, part in ((2, belief.mean), (3, covariance(belief.root)), (0, doubted))
         )
         weight, apart = jax.nn.softmax(log_weight, axis=0), wrap(mean - mean[:, :, :1], self._angles)
         shift = (weight * apart).sum(axis=2)
         apart = apart - shift[:, :, None]
         spread = (weight * (spread + apart[:, :, None] * jnp.swapaxes(apart, 0, 1)[None])).sum(axis=3)
         return Belief(
-            mean[:, :, 0] + shift, self._root(spread), jax.nn.logsumexp(log_weight, 0), belief.known
+            mean[:, :, 0] + shift,
+            self._root(spread),
+            jax.nn.log_softmax(jax.nn.logsumexp(log_weight, 0), axis=0),
+            belief.known,
         )
 
     def _root(self, spread: Array) -> Array:

@@ -32,6 +32,20 @@ def compiled[**P, R](function: Callable[P, R], *, fetch: bool = True) -> Callabl
     return call
 
 
+def prepared(function: Callable[..., Array], *examples: np.ndarray) -> Callable[..., np.ndarray]:
+    """`function`, compiled now for the CPU and for arguments like `examples`."""
+    cpu = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
+    with jax.enable_x64(True):
+        jitted = jax.jit(function, in_shardings=cpu, out_shardings=cpu, compiler_options=_COMPILER_OPTIONS)
+        executable = jitted.lower(*examples).compile()
+
+    def call(*arguments: np.ndarray) -> np.ndarray:
+        with jax.enable_x64(True):
+            return np.asarray(executable(*arguments))
+
+    return call
+
+
 def column(values: Array, like: Array) -> Array:
     """`values` with axes added at the end, so that it lines up with the leading axes of `like`."""
     return values.reshape(values.shape + (1,) * (like.ndim - values.ndim))

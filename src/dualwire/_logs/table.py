@@ -118,9 +118,9 @@ def episodes(
     last = np.zeros(rows, bool)
     last[-1] = True
     for codes in labels:
-        last[:-1] |= np.diff(codes[order]) != 0
+        last[np.flatnonzero(np.diff(codes[order]))] = True
     for flag in flags:
-        last |= flag[order]
+        last[flag[order]] = True
     return order, last
 
 
