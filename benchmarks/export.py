@@ -10,21 +10,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import gallery_controller, heading, parser, row
+from harness import each, gallery_controller, heading, parser, row
 
 import dualwire as dw
-from dualwire._export import export_c, export_onnx, shrink
 from dualwire._train import study
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from test_export_targets import Native, Runtime, on_cortex, run, sanitized_selftest
 
-RECORDED, DRAWS, TIMED = 8, 32, 7
+RECORDED, DRAWS, TIMED = 8, 24, 7
 """The episodes that are replayed, that are run for the cost, and that are timed."""
+MORE_DRAWS = {"tanks": 200}
+"""A rare episode in which the tank keeps overflowing is chaotic, and would outweigh a few draws."""
 GAPS, OVERRIDES, TIE = 0.05, 0.05, 1e-4
 REPEATS = 20
 TIMER = r"""
@@ -61,52 +63,64 @@ def closed_loop(simulator: Any, episodes: int, start: Callable[[], Callable[...,
     return simulator.run(policy, episodes, 0, simulator.model.plant.horizon, lambda *_: None).mean()
 
 
-def agreement(controller: dw.Controller, folder: Path) -> dict[str, Any]:
-    """Python drives the plant through gaps and overrides, and each export is given what Python is."""
-    footprint, simulator = export_c(controller, folder), study(controller.plant).simulator
-    export_onnx(controller, folder / "model.onnx")
-    targets = Native(folder, "-O3"), Runtime(folder / "model.onnx")
-    low, high = simulator.model.low, simulator.model.high
+def replay(controller: dw.Controller, simulator: Any, targets: list[Any], told: bool) -> dict[str, Any]:
+    """Python drives the plant through gaps and overrides, and each export reads along.
+
+    Unless it is `told` every action that the plant got, an export takes its own rounded ones as applied.
+    """
+    low, high, sensors = simulator.model.low, simulator.model.high, len(controller.plant.readings)
     rng, errors, ties = np.random.default_rng(0), [], []
 
-    def beside_python() -> Callable[..., Any]:
-        python, steps, told = copy.copy(controller), [target.start() for target in targets], [None]
+    def start() -> Callable[..., Any]:
+        python, steps, applied = copy.copy(controller), [target.start() for target in targets], None
 
         def step(reading: np.ndarray) -> np.ndarray:
-            reading, sensors = reading.astype(np.float32), len(controller.plant.readings)
+            nonlocal applied
+            reading = reading.astype(np.float32)
             reading[:sensors][rng.random(sensors) < GAPS] = np.nan
-            action = python.step(reading, told[0])
-            found = np.array([each(reading, told[0])["action"] for each in steps])
-            error = (abs(found - action) / (high - low)).max(axis=1)
-            ranks = python._agent.offer(python._learned, python._memory).rank[0]
-            ties.append(error.max() > 1e-3 and np.diff(np.sort(ranks))[0] < TIE * abs(ranks).max())
-            errors.append(0 * error if ties[-1] else error)
+            action = python.step(reading, applied)
+            found = np.array([one(reading, applied)["action"] for one in steps])
+            error, tied = (abs(found - action) / (high - low)).max(axis=1), False
+            if error.max() > 1e-3:
+                ranks = python._agent.offer(python._learned, python._memory).rank[0]
+                tied = bool(np.diff(np.sort(ranks))[0] < TIE * abs(ranks).max())
+            ties.append(tied)
+            errors.append(0 * error if tied else error)
             if overridden := rng.random() < OVERRIDES:
                 action = 0.8 * action + 0.2 * rng.uniform(low, high)
-            told[0] = action.astype(np.float32) if overridden or ties[-1] else None
+            applied = action.astype(np.float32) if told or overridden or tied else None
             return action
 
         return step
 
-    def alone(target: Any) -> Callable[[], Callable[..., Any]]:
-        return lambda: lambda reading, step=target.start(): step(reading)["action"]  # noqa: B008
+    closed_loop(simulator, RECORDED, start)
+    return {"errors": np.max(errors, axis=0).tolist(), "ties": sum(ties), "decisions": len(ties)}
 
-    closed_loop(simulator, RECORDED, beside_python)
-    cost = closed_loop(simulator, DRAWS, lambda: copy.copy(controller).step)
+
+def agreement(controller: dw.Controller, folder: Path, name: str) -> dict[str, Any]:
+    footprint, simulator = dw.export_c(controller, folder), study(controller.plant).simulator
+    dw.export_onnx(controller, folder / "model.onnx")
     sanitized_selftest(folder)
+    targets = [Native(folder, "-O3"), Runtime(folder / "model.onnx")]
+
+    def alone(target: Any) -> Callable[..., Any]:
+        step = target.start()
+        return lambda reading: step(reading)["action"]
+
+    draws = MORE_DRAWS.get(name, DRAWS)
+    cost = closed_loop(simulator, draws, lambda: copy.copy(controller).step)
     return {
-        "errors": np.max(errors, axis=0).tolist(),
-        "ties": int(sum(ties)),
-        "decisions": len(errors),
-        "costs": [closed_loop(simulator, DRAWS, alone(target)) / cost - 1 for target in targets],
+        "told": replay(controller, simulator, targets, True),
+        "untold": replay(controller, simulator, targets, False),
+        "costs": [closed_loop(simulator, draws, partial(alone, one)) / cost - 1 for one in targets],
         "stated": {"flash": footprint.flash, "ram": footprint.ram},
         **on_cortex(folder),
     }
 
 
-def chip(controller: dw.Controller, folder: Path, width: int) -> dict[str, Any]:
-    shrunk = shrink(controller, width, progress=False)
-    export_c(shrunk.controller, folder)
+def chip(controller: dw.Controller, folder: Path, _: str) -> dict[str, Any]:
+    shrunk = dw.shrink(controller, progress=False)
+    dw.export_c(shrunk.controller, folder)
     return {"report": str(shrunk), **on_cortex(folder)}
 
 
@@ -132,7 +146,7 @@ def speed(controller: dw.Controller, folder: Path, name: str) -> dict[str, list[
     found = dw.evaluate(controller, plant, TIMED).trajectories
     readings = np.stack([*found.readings.values(), *found.setpoints.values()], axis=-1)
 
-    export_c(controller, folder)
+    dw.export_c(controller, folder)
     (folder / "timer.c").write_text(TIMER)
     readings.astype(np.float32).tofile(folder / "readings")
     sizes = f"-DEPISODES={TIMED}", f"-DHORIZON={plant.horizon}", f"-DREPEATS={REPEATS}"
@@ -157,32 +171,34 @@ def main() -> None:
     arguments.add_argument("--plants", nargs="+", default=list(dw.gallery.PLANTS), metavar="NAME")
     args = arguments.parse_args()
 
-    def measure(function: Callable[..., Any], name: str, *rest: Any) -> Any:
+    def measure(function: Callable[..., Any], name: str) -> Any:
         def found() -> Any:
             with tempfile.TemporaryDirectory() as folder:
-                return function(gallery_controller(args.results, name, 0)[0], Path(folder), *rest)
+                return function(gallery_controller(args.results, name, 0)[0], Path(folder), name)
 
-        return args.results.known(" ".join(map(str, ("export", function.__name__, name, *rest))), found)
+        return args.results.known(f"export {function.__name__} {name}", found)
 
     def sizes(found: dict[str, Any]) -> str:
         return f"{found['flash'] / 1024:.0f}, {found['ram'] / 1024:.1f}"
 
     if "agreement" in args.names:
-        heading("plant", "action: C, ONNX", "ties", "cost: C, ONNX", "KB of flash, RAM", "as stated")
+        heading("plant", "action, told", "action, untold", "ties", "cost", "KB of flash, RAM", "as stated")
         for name in args.plants:
             found = measure(agreement, name)
-            errors, costs = (", ".join(f"{abs(x):.0e}" for x in found[key]) for key in ("errors", "costs"))
-            ties = f"{found['ties']} in {found['decisions']:,}"
-            row(name, errors, ties, costs, sizes(found), sizes(found["stated"]))
+            runs = found["told"], found["untold"]
+            errors = (each(one["errors"], ".1e") for one in runs)
+            ties = "{} in {:,}".format(*(sum(one[key] for one in runs) for key in ("ties", "decisions")))
+            row(
+                name, *errors, ties, each(np.abs(found["costs"]), ".0e"), sizes(found), sizes(found["stated"])
+            )
     if "chip" in args.names:
-        heading("width of the heaters' network", "KB of flash, RAM", "against width 64")
-        for width in (32, 16):
-            found = measure(chip, "heaters", width)
-            row(width, sizes(found), found["report"])
+        heading("plant, at width 32", "KB of flash, RAM", "against the default")
+        found = measure(chip, "heaters")
+        row("heaters", sizes(found), found["report"])
     if "speed" in args.names:
         heading("plant", "decision by", "median, µs", "99.9th percentile, µs", "do-mpc's median over this")
         for name in ("tanks", "bioreactor"):
-            found = measure(speed, name, name)
+            found = measure(speed, name)
             for who, (median, rare) in found.items():
                 row(
                     name,

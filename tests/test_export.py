@@ -22,7 +22,6 @@ from test_export_targets import (
 )
 
 import dualwire as dw
-from dualwire._export import export_c, export_onnx
 from dualwire._export.step import Flag
 from dualwire._network import WIRES, Network, Scales
 from dualwire._network_q import NetworkQ, pack
@@ -92,8 +91,8 @@ def swing():
 @pytest.fixture(scope="module")
 def exported(swing, tmp_path_factory):
     folder = tmp_path_factory.mktemp("swing") / "made" / "here"
-    footprint = export_c(swing, folder)
-    export_onnx(swing, folder / "model.onnx")
+    footprint = dw.export_c(swing, folder)
+    dw.export_onnx(swing, folder / "model.onnx")
     return folder, footprint
 
 
@@ -207,8 +206,8 @@ def test_it_passes_on_a_cortex_within_the_footprint_that_it_states(exported):
 def test_a_controller_without_a_plant_exports(tmp_path):
     trained = dw.train(lag.env(), steps=300, window=2, effort=0.02, progress=False)
     controller = dw.Controller(trained._agent, lively(trained._learned), trained.training)
-    export_c(controller, tmp_path, name="int")
-    export_onnx(controller, tmp_path / "model.onnx")
+    dw.export_c(controller, tmp_path, name="int")
+    dw.export_onnx(controller, tmp_path / "model.onnx")
     steps = Native(tmp_path, name="int").start(), Runtime(tmp_path / "model.onnx").start()
     for reading, applied in [(0.5, None), (np.nan, None), (-0.25, [1.0]), (0.0, None), (50.0, None)]:
         wanted = controller.step([reading], applied)
@@ -219,7 +218,7 @@ def test_a_controller_without_a_plant_exports(tmp_path):
     assert run("./selftest", folder=tmp_path).startswith("Passed")
 
 
-@pytest.mark.parametrize("export", [export_c, export_onnx])
+@pytest.mark.parametrize("export", [dw.export_c, dw.export_onnx])
 def test_a_plant_that_cannot_be_exported_is_refused_before_anything_is_written(swing, export, tmp_path):
     SPRING[0] = lambda angle: special.i1e(angle)
     try:
@@ -233,7 +232,7 @@ def test_a_plant_that_cannot_be_exported_is_refused_before_anything_is_written(s
 @pytest.mark.parametrize("name", ["", "2fast", "a b", "../up", "x*/", "math", "x\n", None])
 def test_a_name_that_would_break_the_c_is_refused(swing, name, tmp_path):
     with pytest.raises(dw.DualwireError, match="name"):
-        export_c(swing, tmp_path, name)
+        dw.export_c(swing, tmp_path, name)
     assert not list(tmp_path.iterdir())
 
 
@@ -245,11 +244,11 @@ def test_a_file_of_the_users_or_an_edited_one_is_never_replaced(swing, exported,
     for text, words in (("mine", "not written by an export"), (edited, "has been edited")):
         mine.write_text(text)
         with pytest.raises(dw.FileError, match=words):
-            export_c(swing, tmp_path)
+            dw.export_c(swing, tmp_path)
         with pytest.raises(dw.FileError, match="not written by an export"):
-            export_onnx(swing, mine)
+            dw.export_onnx(swing, mine)
         with pytest.raises(dw.FileError, match="not a folder"):
-            export_c(swing, mine)
+            dw.export_c(swing, mine)
         assert [path.read_text() for path in tmp_path.iterdir()] == [text]
 
 

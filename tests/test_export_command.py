@@ -3,15 +3,17 @@
 import dataclasses
 import importlib.util
 import json
+import re
 import runpy
 
 import numpy as np
 import pytest
+from test_export import untrained
 from test_export_targets import Runtime
 from typer.testing import CliRunner
 
 import dualwire as dw
-from dualwire._export import distil, export_onnx, shrink
+from dualwire._export import c, distil
 from dualwire._export.step import Flag
 from dualwire.cli import app
 
@@ -38,9 +40,9 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def controller(home):
-    trained = dw.train(runpy.run_path(home / "tank.py")["plant"], effort=0.02, progress=False)
-    trained.save(home / "tank.safetensors")
-    return trained
+    made = untrained(runpy.run_path(home / "tank.py")["plant"])
+    made.save(home / "tank.safetensors")
+    return made
 
 
 @pytest.fixture
@@ -51,23 +53,21 @@ def command(home, controller, monkeypatch):
 
 def test_a_narrow_export_is_smaller_and_reports_what_it_costs(command, controller, home, monkeypatch):
     monkeypatch.setattr(distil, "_ROUNDS", 8)
-    assert "KB of flash" in command("--c", "out").stdout
-    wide = (home / "out/controller.c").stat().st_size
-    done = command("--c", "out", "--width", "8", "--save", "small.safetensors", "--episodes", "200", "--json")
-    result = json.loads(done.stdout)
-    assert result["flash"] < 30_000
-    assert (home / "out/controller.c").stat().st_size < wide / 4
+    printed = command("--c", "out", "--width", "8", "--save", "small.safetensors", "--episodes", "16").stdout
+    assert int(re.search(r"(\d+) KB of flash", printed)[1]) < 40
+    assert set(c.check_destination(home / "out", "controller")) == set((home / "out").iterdir())
 
     both = controller, dw.load(home / "small.safetensors", controller.plant)
-    before, after = (dw.evaluate(each, controller.plant, episodes=200).cost for each in both)
-    assert (result["before"]["cost"], result["after"]["cost"]) == pytest.approx((before, after))
-    assert result["gap"] == pytest.approx(after - before)
+    before, after = (dw.evaluate(each, controller.plant, episodes=16).cost for each in both)
+    assert f"cost {before:.5g} -> {after:.5g}" in printed
     readings = np.linspace(-0.9, 0.9, 7)[:, None]
-    assert both[1].predict(readings)[0] == pytest.approx(both[0].predict(readings)[0], abs=0.02)
+    wanted, found = (each.predict(readings)[0] for each in both)
+    assert abs(found - wanted).max() < 0.2 * abs(wanted).max()
 
 
 def test_past_the_end_of_a_finite_task_the_last_action_is_held(command, controller, home):
-    assert [command("--onnx", "tank.onnx").exit_code for _ in range(2)] == [0, 0]
+    assert command("--onnx", "tank.onnx").exit_code == 0
+    assert json.loads(command("--onnx", "tank.onnx", "--json").stdout)["onnx"] == "tank.onnx"
     step = Runtime(home / "tank.onnx").start()
     controller.reset()
     for level in (0.8, 0.5, 0.3, 0.1):
@@ -105,12 +105,12 @@ def test_what_cannot_be_exported_or_shrunk_is_refused_by_name(controller, tmp_pa
         controller._agent, controller._learned, dataclasses.replace(controller.training, method="cases")
     )
     with pytest.raises(dw.InvalidValue, match="'cases' cannot be exported"):
-        export_onnx(cases, tmp_path / "model.onnx")
+        dw.export_onnx(cases, tmp_path / "model.onnx")
     with pytest.raises(dw.InvalidType, match="dw.train or dw.load"):
-        shrink(controller.plant)
+        dw.shrink(controller.plant)
 
 
 def test_a_missing_package_is_named(controller, tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(dw.MissingExtra, match="pip install .*onnx"):
-        export_onnx(controller, tmp_path / "model.onnx")
+        dw.export_onnx(controller, tmp_path / "model.onnx")

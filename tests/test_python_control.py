@@ -6,7 +6,6 @@ import pytest
 from test_export import untrained
 
 import dualwire as dw
-from dualwire._python_control import from_control, to_control
 
 MOTOR = control.ss(
     [[0.0, 1.0], [0.0, -0.5]],
@@ -31,13 +30,13 @@ TASK = {
 
 @pytest.fixture(scope="module")
 def controller():
-    return untrained(from_control(SAMPLED, **TASK))
+    return untrained(dw.from_control(SAMPLED, **TASK))
 
 
 def test_a_continuous_and_a_sampled_model_move_as_python_control_says():
     x, inputs = np.array([0.3, -0.7]), np.array([0.5, 0.2])
     p = np.array([inputs[1], 0.0, 0.0])
-    smooth, sampled = from_control(MOTOR, dt=0.2, **TASK), from_control(SAMPLED, **TASK)
+    smooth, sampled = dw.from_control(MOTOR, dt=0.2, **TASK), dw.from_control(SAMPLED, **TASK)
     assert smooth.equations.derivative(x, inputs[:1], p) == pytest.approx(MOTOR.dynamics(0, x, inputs))
     assert sampled.equations.jump(x, inputs[:1], p) == pytest.approx(SAMPLED.dynamics(0, x, inputs))
     assert sampled.equations.read(x, p) == pytest.approx(SAMPLED.output(0, x, inputs))
@@ -46,7 +45,7 @@ def test_a_continuous_and_a_sampled_model_move_as_python_control_says():
 
 
 def test_in_a_loop_it_acts_as_step_does_and_starts_from_the_prior(controller):
-    system = to_control(controller)
+    system = dw.to_control(controller)
     loop = control.interconnect([SAMPLED, system], inputs=["load"], outputs=["encoder", "volts"])
     load = np.where(np.arange(20) < 10, 0.0, 0.2)
     start = np.concatenate([[1.0], np.zeros(loop.nstates - 1)])
@@ -61,7 +60,7 @@ def test_in_a_loop_it_acts_as_step_does_and_starts_from_the_prior(controller):
 
 def test_a_name_that_python_control_cannot_take_is_refused(controller):
     with pytest.raises(dw.InvalidValue, match="'my.loop'"):
-        to_control(controller, "my.loop")
+        dw.to_control(controller, "my.loop")
 
 
 @pytest.mark.parametrize(
@@ -80,4 +79,4 @@ def test_a_name_that_python_control_cannot_take_is_refused(controller):
 )
 def test_a_model_that_does_not_fit_is_refused_with_the_cause(system, changes, words):
     with pytest.raises(dw.DualwireError, match=words):
-        from_control(system, **TASK | changes)
+        dw.from_control(system, **TASK | changes)
