@@ -46,10 +46,10 @@ def parser(doc: str, names: Iterable[str] = (), seeds: int | None = 3) -> argpar
     return made
 
 
-def timed_training(plant: dw.Plant, **options: Any) -> tuple[dw.Controller, dict[str, float]]:
+def timed_training(source: Any, **options: Any) -> tuple[dw.Controller, dict[str, float]]:
     """A controller, with the seconds that it took and the peak memory of this process."""
     start = time.perf_counter()
-    controller = dw.train(plant, progress=False, **options)
+    controller = dw.train(source, progress=False, **options)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return controller, {"seconds": seconds, "gigabytes": peak / 1e9}

@@ -21,17 +21,18 @@ from dualwire._q import Learned, Stage
 from dualwire._sources.logged import Logged
 from dualwire._sources.source import Source
 
-_STEP, _BATCH = 3e-3, 128
+_STEP, _BATCH = 1e-2, 128
 _UPDATES = 4000
 """For 10,000 steps. They grow a little slower than the steps."""
 _MOST_ROWS = 100_000
 """A longer log is used whole, but gets no more updates."""
-_FOLLOWING = 400
+_FOLLOWING = 250
+"""How many times the lagging critics catch up in a training, which is how far a value can travel."""
 _REFRESH = 4
 _CAPACITY = 2**20
 _RANDOM, _MOST_RANDOM = 0.1, 10_000
 """The share of the steps that are taken at random, before anything is learned."""
-_NOISE, _CAREFUL_NOISE = 0.3, 0.1
+_NOISE, _CAREFUL_NOISE = 0.4, 0.1
 _STRETCH, _SHORTEST_OUTING = 3, 8
 _HOLD = 0.25
 """The share of training in which the critics learn what a start does, and the wires hold still."""
@@ -85,7 +86,7 @@ def learn(source: Source, rng: np.random.Generator, effort: float, discount: flo
 
     with ThreadPoolExecutor(1) as worker:
         for turn in range(rounds):
-            seen, done = replay.sample(rng, UPDATES * _BATCH), (turn + 1) / rounds
+            seen, done = _varied(replay, rng), (turn + 1) / rounds
             acting = state.weights | scales._asdict()
             if done < 0.5 and not (kept or logged):
                 scales = _nearer(scales, seen, min(0.1, 3 / (turn + 1)))
@@ -118,6 +119,15 @@ def _first_scales(seen: Stretch) -> Scales:
     unit = 3 * np.std(seen.cost + (seen.discount - 1) * level)
     scales = measure(None, seen, 1, 1.0)
     return scales._replace(floor=np.asarray(level), unit=np.asarray(max(unit, 1e-9 * abs(level)) or 1.0))
+
+
+def _varied(replay: Replay, rng: np.random.Generator) -> Stretch:
+    """A round's sample. Unusual observations count for more, as most of a good episode is spent at rest."""
+    pool = replay.sample(rng, 2 * UPDATES * _BATCH)
+    squares = (pool.observation - pool.observation[:256].mean(axis=0)) ** 2
+    weight = 0.1 + np.minimum(squares @ (1 / (squares[:256].mean(axis=0) + 1e-200)) / squares.shape[1], 4)
+    rows = rng.choice(len(weight), UPDATES * _BATCH, p=weight / weight.sum())
+    return Stretch(*(part.take(rows, axis=0) for part in pool))
 
 
 def _nearer(scales: Scales, seen: Stretch, rate: float) -> Scales:

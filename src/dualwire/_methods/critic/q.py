@@ -37,7 +37,8 @@ def outputs(weights: Learned, net: str, x: Array) -> Array:
     for index in range(_LAYERS):
         x = x @ weights[f"{net} {index}"][:-1] + weights[f"{net} {index}"][-1]
         if index < _LAYERS - 1:
-            x = jax.nn.relu(x * jax.lax.rsqrt((x * x).mean(axis=-1, keepdims=True) + 1e-6))
+            x = x * jax.lax.rsqrt((x * x).mean(axis=-1, keepdims=True) + 1e-6)
+            x = x + x * jnp.tanh(x)
     return x
 
 
