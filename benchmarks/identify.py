@@ -161,9 +161,10 @@ def simulated(case: str, seed: int) -> dict[str, list[float]]:
 
 def real(path: Path) -> dict[str, float]:
     """The fit in a fresh process, beside least squares with no bounds, from the first readings."""
-    begun = time.perf_counter()
+    begun = np.array([time.perf_counter(), time.process_time()])
     fit = identify(dw.gallery.heaters(), path, HEATERS, time=0)
-    seconds, log = time.perf_counter() - begun, pd.read_csv(path).to_numpy()
+    seconds, busy = [time.perf_counter(), time.process_time()] - begun
+    log = pd.read_csv(path).to_numpy()
     means, first = np.array([e.mean for e in fit.params.values()]), np.tile(log[0, 3:5], 2)
 
     def errors(values: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -180,6 +181,7 @@ def real(path: Path) -> dict[str, float]:
         "least squares": least(lambda shares: errors(shares * means, first), np.ones(len(means))),
         "widening": fit.widening,
         "seconds": seconds,
+        "CPU seconds": busy,
     }
 
 
@@ -188,7 +190,7 @@ def main() -> None:
     options.add_argument("--logs", type=Path, metavar="FOLDER", help="where the two real logs are")
     args = options.parse_args()
     if args.logs:
-        heading("log", "RMS of free run", "at the means", "least squares", "widening", "seconds")
+        heading("log", "RMS of free run", "at the means", "least squares", "widening", "seconds", "of CPU")
         for name in ("tclab_1s.csv", "tclab_3s.csv"):
             found = args.results.apart(f"identify {name}", real, args.logs / name)
             row(name, *(f"{value:.3g}" for value in found.values()))

@@ -19,9 +19,12 @@ def chart(plant: Plant, record: Record, run: Replay) -> Chart:
     for at, name in enumerate(plant.readings):
         if (seen := ~np.isnan(record.readings[:, at])).any():
             angle = np.array(name in plant.angles)
-            logged, line = wrap(record.readings[seen, at], angle), wrap(fitted[:, at], angle)
+            logged, line = record.readings[seen, at], fitted[:, at]
+            if angle:
+                centre = np.angle(np.exp(1j * logged).mean())
+                logged, line = (centre + wrap(values - centre, angle) for values in (logged, line))
             missed = wrap(logged - line[seen], angle)
-            # An angle's line breaks where it wraps.
+            # An angle's line breaks where it wraps, which is opposite its mean.
             line = np.where(angle & (abs(np.diff(line, prepend=line[0])) > np.pi), np.nan, line)
             fits.append(Panel(name, "time", [Layer(_LOG, times[seen], logged), Layer(mark, times, line)]))
             errors.append(

@@ -16,6 +16,8 @@ _BEYOND_EDGE, _BEYOND_CENTRE = 3.0, 4.0
 """The standard deviations past a bound, or from a Gaussian's mean, at which the log contradicts a prior."""
 _USUAL = 2.0
 _ROUNDS = 5
+_WORSE = 0.05
+"""The share by which the squared errors at the mean may exceed those of the best fit."""
 
 
 class Mode(NamedTuple):
@@ -104,6 +106,8 @@ def _mode(problem: Problem, fit: Fit, prior: Prior) -> Mode:
     unbounded = solve(np.vstack([widened.root, assumed]))
     white = fit.root[:, [*range(size), -1]] * np.append(scale, 1)
     plain = solve(np.vstack([white, assumed]))
+    if widened.correlated.any() and not fit.noisy:
+        found = _faithful(found, np.vstack([widened.root, assumed[~flat]]), white, (low, high), rows.shape[1])
 
     centre, along = fit.vector[:params].copy(), np.eye(params, size)
     centre[unknowns.varying], along[unknowns.varying] = run.path[-1], slopes.path[-1, :, :size] * scale
@@ -120,6 +124,22 @@ def _mode(problem: Problem, fit: Fit, prior: Prior) -> Mode:
         float(np.linalg.slogdet(unbounded.covariance)[1] / 2),
         widened.power,
     )
+
+
+def _faithful(
+    found: Gaussian, rows: np.ndarray, white: np.ndarray, bounds: tuple[np.ndarray, np.ndarray], readings: int
+) -> Gaussian:
+    """`found`, about a mean that still reproduces the log. The covariance grows by the move.
+
+    A widened likelihood lets the priors draw the mean away from the best fit, so the plain one is mixed in.
+    """
+    mean = found.mean
+    for share in np.geomspace(0.02, 1, 10):
+        change = white[:, :-1] @ mean
+        if change @ (change + 2 * white[:, -1]) < _WORSE * readings:
+            break
+        mean = truncated(np.vstack([rows, share * white]), *bounds).mean
+    return Gaussian(mean, found.covariance + np.outer(mean - found.mean, mean - found.mean))
 
 
 def _tension(problem: Problem, fit: Fit, likelihood: np.ndarray, assumed: np.ndarray) -> np.ndarray:
