@@ -64,7 +64,12 @@ def made(tmp_path_factory):
     controller, gather = dw.train(plant, method="cases", steps=300, progress=False), _report.gather
     with pytest.MonkeyPatch.context() as patch:
         # Training the baselines is slow, and the command's tests make a report with real ones.
-        patch.setattr(_compare, "baselines", lambda *_: dict.fromkeys(BASELINES, contender(controller)))
+        values, own = controller._learned["values"], contender(controller)
+        rivals = {
+            name: own._replace(learned={**own.learned, "values": np.roll(values, shift, axis=0)})
+            for shift, name in enumerate(BASELINES, 1)
+        }
+        patch.setattr(_compare, "baselines", lambda *_: rivals)
         patch.setattr(_report, "gather", lambda *given: gathered.append(gather(*given)) or gathered[0])
         comparison = dw.report(controller, plant, path, episodes=256, title=TITLE, progress=False)
     return SimpleNamespace(
@@ -97,7 +102,7 @@ def with_trajectories(evidence, **changes):
     """The evidence, with the controller's trajectories changed."""
     result = dataclasses.replace(evidence.result, trajectories=dataclasses.replace(evidence.found, **changes))
     results = {**evidence.comparison, "controller": result}
-    comparison = dw.Comparison(results, evidence.plant, evidence.training, least=0.0, as_trained=True)
+    comparison = dw.Comparison(results, evidence.plant, evidence.training, least=0.0, trained_on=None)
     return dataclasses.replace(evidence, comparison=comparison)
 
 

@@ -23,7 +23,7 @@ from dualwire._prices import Prices, penalties
 
 TANGENT = "tangent"
 """The name under which the value's tangent planes can be kept for the backward pass."""
-_ENUMERATED = 3
+ENUMERATED = 3
 """Up to this many hypotheses are each backed up. Of more, two are sampled."""
 
 
@@ -166,7 +166,7 @@ def _hypotheses(log_weight: Array, uniform: Array) -> tuple[Array | None, Array]
     """Which hypotheses to back up (branch, hypothesis, 1, walker), or None for all, and their weights."""
     count = len(log_weight)
     weight = jax.nn.softmax(log_weight, axis=0)
-    if count <= _ENUMERATED:
+    if count <= ENUMERATED:
         return None, weight
     proposal = stop_gradient(0.8 * weight[:, :1] + 0.2 / count)
     quantiles = jnp.stack([uniform, uniform + 1])[:, None, None] / 2

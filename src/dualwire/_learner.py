@@ -13,7 +13,7 @@ import numpy as np
 from dualwire import _soap
 from dualwire._backup import Targets, backup
 from dualwire._errors import InvalidValue, TrainingError
-from dualwire._expectation import Knobs
+from dualwire._expectation import ENUMERATED, Knobs
 from dualwire._fit import UPDATES, Pace, fit
 from dualwire._network import Network
 from dualwire._network_q import NetworkQ, pack
@@ -125,7 +125,8 @@ def _budget(network: Network) -> tuple[int, int, int, float]:
     """
     model = network.model
     # About the microseconds that one walker takes for eight decisions.
-    price = 200 + 0.2 * network.features.filter.work
+    enumerated = len(model.prior) if len(model.prior) <= ENUMERATED else 1
+    price = 200 + (0.16 + 0.04 * enumerated) * network.features.filter.work
     count = _BATCH if price < 450 else _BATCH // 2
     wanted = np.clip(330 * math.sqrt(len(network.used)), 800, 1600)
     # A plant that is slow beside its decisions needs long traces: with short ones, the value's slopes drift.
