@@ -18,7 +18,6 @@ from harness import heading, parser, row
 from scipy import optimize, signal
 
 import dualwire as dw
-from dualwire._identify import identify
 
 ROWS = 200
 HEATERS = {"Q1": 1, "Q2": 2, "T1": 3, "T2": 4}
@@ -152,7 +151,7 @@ def simulated(case: str, seed: int) -> dict[str, list[float]]:
     """Each estimate's error in its standard deviations, and that deviation as a share of the prior's."""
     declared, rng = plant(CASES[case][0]), np.random.default_rng(seed)
     truth = {name: draw(prior, rng) for name, prior in declared.params.items()}
-    found = identify(declared, pd.DataFrame(CASES[case][1](truth, rng)), time="time").params
+    found = dw.identify(declared, pd.DataFrame(CASES[case][1](truth, rng)), time="time").params
     return {
         "errors": [(found[name].mean - value) / found[name].sd for name, value in truth.items()],
         "shares": [found[name].sd / prior.moments()[1] for name, prior in declared.params.items()],
@@ -162,7 +161,7 @@ def simulated(case: str, seed: int) -> dict[str, list[float]]:
 def real(path: Path) -> dict[str, float]:
     """The fit in a fresh process, beside least squares with no bounds, from the first readings."""
     begun = np.array([time.perf_counter(), time.process_time()])
-    fit = identify(dw.gallery.heaters(), path, HEATERS, time=0)
+    fit = dw.identify(dw.gallery.heaters(), path, HEATERS, time=0)
     seconds, busy = [time.perf_counter(), time.process_time()] - begun
     log = pd.read_csv(path).to_numpy()
     means, first = np.array([e.mean for e in fit.params.values()]), np.tile(log[0, 3:5], 2)

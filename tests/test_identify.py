@@ -11,7 +11,6 @@ from scipy import linalg, optimize, signal, stats
 from typer.testing import CliRunner
 
 import dualwire as dw
-from dualwire._identify import identify
 from dualwire._identify.truncation import truncated
 from dualwire.cli.identify import identify as command
 
@@ -67,7 +66,7 @@ def test_a_linear_plant_has_the_posterior_of_bayesian_regression():
     inputs, y = log.to_numpy()[:-1, :2], log.y[1:]
     covariance = np.linalg.inv(inputs.T @ inputs / 0.1**2 + np.diag([1 / 0.5**2, 0]))
     mean, sd = covariance @ (inputs.T @ y / 0.1**2 + [1 / 0.5**2, 0]), np.sqrt(np.diag(covariance))
-    fit = identify(MIXER, log)
+    fit = dw.identify(MIXER, log)
     assert moments(fit)[0] == pytest.approx(mean, abs=2e-4)
     assert moments(fit)[1] == pytest.approx(sd, rel=0.01)
     assert fit.plant.correlations["a", "b"] == pytest.approx(covariance[0, 1] / sd.prod(), abs=1e-3)
@@ -85,7 +84,7 @@ def test_intervals_hold_the_truth(memory):
     for seed in range(20):
         rng = np.random.default_rng([seed, 1])
         truth = rng.normal(1, 0.5), rng.uniform(0, 2)
-        mean, sd = moments(identify(MIXER, mixed(seed, *truth, noise=0.1, memory=memory, hold=16)))
+        mean, sd = moments(dw.identify(MIXER, mixed(seed, *truth, noise=0.1, memory=memory, hold=16)))
         errors += list((mean - truth) / sd)
     assert np.sum(np.abs(errors) < 1.96) >= 35
     assert 0.7 < np.sqrt(np.mean(np.square(errors))) < 1.3
@@ -95,14 +94,14 @@ def test_correlated_errors_widen_the_spreads_to_the_sandwich_covariance():
     log = mixed(1, memory=0.85, hold=16)
     solver = np.linalg.pinv(log.to_numpy()[:-1, :2])
     errors = linalg.toeplitz(0.85 ** np.arange(ROWS - 1)) * 0.09**2 / (1 - 0.85**2)
-    fit = identify(MIXER, log)
+    fit = dw.identify(MIXER, log)
     assert moments(fit)[1] == pytest.approx(np.sqrt(np.diag(solver @ errors @ solver.T)), rel=0.4)
     assert fit.widening > 2
     assert "correlated in time" in str(fit)
 
 
 def test_actions_that_move_together_cannot_be_told_apart():
-    fit = identify(MIXER, mixed(0, tied=True))
+    fit = dw.identify(MIXER, mixed(0, tied=True))
     assert fit.confounded == (("a", "b"),)
     assert "cannot tell 'a', 'b' apart" in str(fit)
     assert moments(fit)[0].sum() == pytest.approx(1.9, abs=0.05)
@@ -111,21 +110,21 @@ def test_actions_that_move_together_cannot_be_told_apart():
 
 
 def test_an_action_that_never_moves_leaves_its_prior():
-    fit = identify(MIXER, mixed(0, b=0.0).assign(**{"$v_$": 0.0}))
+    fit = dw.identify(MIXER, mixed(0, b=0.0).assign(**{"$v_$": 0.0}))
     assert (fit.params["b"].mean, fit.params["b"].sd) == pytest.approx((1, 2 / 12**0.5), rel=0.01)
     assert fit.notes == ("The log says little about 'b'.",)
 
 
 @pytest.mark.parametrize(("name", "truth"), [("a", -3.0), ("a", 100.0), ("b", 2.3), ("b", 20.0)])
 def test_a_log_that_contradicts_the_prior_is_followed(name, truth):
-    fit = identify(MIXER, mixed(0, **{name: truth}))
+    fit = dw.identify(MIXER, mixed(0, **{name: truth}))
     assert fit.contradicted == (name,)
     assert f"contradicts the prior of {name!r}" in fit.notes[0]
     assert fit.params[name].mean == pytest.approx(truth, abs=0.05)
 
 
 def test_a_best_fit_at_an_edge_stays_within_it():
-    fit = identify(MIXER, mixed(0, b=2.03))
+    fit = dw.identify(MIXER, mixed(0, b=2.03))
     assert "'b' is at the edge of its prior, 2." in fit.notes[0]
     assert fit.plant.params["b"].high == 2.0
     assert 1.97 < fit.params["b"].mean < 2
@@ -172,7 +171,7 @@ def test_uneven_steps_gaps_dead_time_and_a_far_start_give_least_squares(uneven):
         lambda v: (pressures(uneven, *v * units) - uneven.pressure).dropna(), [1, 1, 1]
     )
     sd = 30 * np.sqrt(np.diag(np.linalg.inv(best.jac.T @ best.jac))) * abs(units)
-    fit = identify(LAG, uneven, time="time")
+    fit = dw.identify(LAG, uneven, time="time")
     assert np.all(abs(moments(fit)[0, :2] - abs(best.x * units)[:2]) < 0.2 * sd[:2])
     assert moments(fit)[1, 1] == pytest.approx(sd[1], rel=0.05)
     assert fit.params["sign"].probs.tolist() == [1, 0]
@@ -182,7 +181,7 @@ def test_uneven_steps_gaps_dead_time_and_a_far_start_give_least_squares(uneven):
 def test_actions_that_are_missing_are_not_taken_to_have_held(uneven):
     log = uneven.copy()
     log.loc[40:70, ["valve", "pressure"]] = np.nan
-    fit = identify(LAG, log, time="time")
+    fit = dw.identify(LAG, log, time="time")
     mean, sd = moments(fit)[:, :2]
     assert np.all(abs(mean - [3e-3, 4e6]) < 3 * sd)
     assert np.all(sd < 0.01 * mean)
@@ -203,7 +202,7 @@ def test_feedback_against_an_undeclared_disturbance_gives_the_regression_on_the_
     inputs = np.column_stack([-np.sin(angles), pushes])[:-1]
     mean, (squares,), *_ = np.linalg.lstsq(inputs, np.diff(angles))
     sd = np.sqrt(np.diag(np.linalg.inv(inputs.T @ inputs)) * squares / ROWS)
-    fit = identify(ARM, pd.DataFrame({"angle": np.angle(np.exp(1j * angles)), "push": pushes}))
+    fit = dw.identify(ARM, pd.DataFrame({"angle": np.angle(np.exp(1j * angles)), "push": pushes}))
     assert np.all(abs(moments(fit)[0] - mean) < sd)
     assert np.all((0.8 * sd < moments(fit)[1]) & (moments(fit)[1] < 2 * sd))
     assert fit.rms_ahead["angle"] == pytest.approx(0.05, rel=0.2)
@@ -213,7 +212,7 @@ def test_feedback_against_an_undeclared_disturbance_gives_the_regression_on_the_
 def test_a_param_that_drifts_is_followed_to_the_end_and_keeps_its_prior():
     plant = MIXER.replace(params={**MIXER.params, "a": dw.Normal(1.0, 0.5, drift=0.03)})
     log, path = mixed(0, a=0.0), 0.5 + np.cumsum(np.random.default_rng(5).normal(0.008, 0.03, ROWS))
-    fit = identify(plant, log.assign(y=log.y + np.roll(path * log.u, 1)))
+    fit = dw.identify(plant, log.assign(y=log.y + np.roll(path * log.u, 1)))
     assert abs(fit.params["a"].mean - path[-1]) < 2.5 * fit.params["a"].sd < abs(path[-1] - path.mean())
     assert fit.params["b"].mean == pytest.approx(0.7, abs=0.05)
     assert fit.plant.params["a"] == plant.params["a"]
@@ -245,17 +244,17 @@ def changed(row, column, value):
 )
 def test_a_bad_log_is_refused_with_its_cause(log, options, message):
     with pytest.raises(dw.DualwireError, match=message):
-        identify(MIXER, log, **options)
+        dw.identify(MIXER, log, **options)
 
 
 def test_a_plant_with_no_unknowns_is_refused():
     with pytest.raises(dw.InvalidValue, match="nothing to identify"):
-        identify(MIXER.replace(params={"a": 1.0, "b": 1.0}), mixed(0))
+        dw.identify(MIXER.replace(params={"a": 1.0, "b": 1.0}), mixed(0))
 
 
 def test_a_setpoint_that_drives_the_plant_needs_its_column(uneven):
     with pytest.raises(dw.UnknownName, match="no column 'outside'"):
-        identify(LAG, uneven.drop(columns="outside"), time="time")
+        dw.identify(LAG, uneven.drop(columns="outside"), time="time")
 
 
 @pytest.fixture
@@ -271,7 +270,7 @@ def run(tmp_path, monkeypatch):
 
 def test_the_command_prints_the_functions_result_and_draws_it(run, tmp_path):
     result = run("-c", "u=0", "-c", "$v_$=1", "-c", "y=2", "--time", "3", "--json", "--plot", "fit.svg")
-    found, fit = json.loads(result.stdout), identify(MIXER, mixed(0))
+    found, fit = json.loads(result.stdout), dw.identify(MIXER, mixed(0))
     assert found["params"] == {name: {"mean": e.mean, "sd": e.sd} for name, e in fit.params.items()}
     assert found["rms"] == pytest.approx(fit.rms)
     assert "$v_$" in (tmp_path / "fit.svg").read_text()

@@ -8,7 +8,6 @@ from scipy import stats
 
 import dualwire as dw
 from dualwire import _store
-from dualwire._distributions import Bounded
 from dualwire._estimates import Estimates
 from dualwire._model import Model
 from dualwire._numerics import compiled
@@ -20,7 +19,7 @@ from dualwire._watch import WatchfulFilter
 PLANT = dw.Plant(
     states={"x": 0.0, "y": 0.0},
     actions={"u": (-1.0, 1.0), "v": (-1.0, 1.0)},
-    params={"a": dw.Normal(1.0, 0.2), "b": dw.Normal(2.0, 0.5), "c": Bounded(0.0, 1.0, 0.9, 0.08)},
+    params={"a": dw.Normal(1.0, 0.2), "b": dw.Normal(2.0, 0.5), "c": dw.Bounded(0.0, 1.0, 0.9, 0.08)},
     correlations={("b", "a"): -0.8},
     step=lambda x, u, p: [0.5 * x.x + u.u, p.c * x.y + p.b * u.v],
     sensors=lambda x, p: {"hint": p.a},
@@ -83,7 +82,7 @@ def test_impossible_correlations_are_refused(correlations, message):
 
 @pytest.mark.parametrize(("mean", "sd"), [(4.0, 4 / 12**0.5), (2.1, 0.1), (5.0, 0.01)])
 def test_a_bounded_value_has_the_moments_that_it_is_given(mean, sd):
-    prior = pickle.loads(pickle.dumps(Bounded(2.0, 6.0, mean, sd)))
+    prior = pickle.loads(pickle.dumps(dw.Bounded(2.0, 6.0, mean, sd)))
     values = np.asarray(prior.from_normal(stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)), float)
     assert (values.mean(), values.std()) == pytest.approx((mean, sd), 0.01)
 
@@ -91,4 +90,4 @@ def test_a_bounded_value_has_the_moments_that_it_is_given(mean, sd):
 @pytest.mark.parametrize(("mean", "sd", "message"), [(1.5, 0.1, "low < mean < high"), (0.5, 0.6, "to 0.495")])
 def test_impossible_moments_are_refused(mean, sd, message):
     with pytest.raises(dw.InvalidValue, match=message):
-        Bounded(0.0, 1.0, mean, sd)
+        dw.Bounded(0.0, 1.0, mean, sd)
