@@ -2,7 +2,7 @@
 
     python benchmarks/model_free.py [NAME ...] [--seeds 3] [--results FOLDER]
 
-A return is the mean over the reset seeds 1000 to 1099. The MuJoCo environments need `pip install mujoco imageio`.
+A return is the mean over the reset seeds 1000 to 1099. MuJoCo needs `pip install mujoco imageio`.
 """
 
 from collections.abc import Callable
