@@ -56,7 +56,7 @@ class _Interpreter:
         """The equations that are being run, outermost first."""
 
     def run(self, jaxpr: Any, arguments: Sequence[Value]) -> list[Value]:
-        values = dict(zip(jaxpr.invars, arguments, strict=True))
+        values: dict[Any, Value] = dict(zip(jaxpr.invars, arguments, strict=True))
         fixed = dict(zip(jaxpr.constvars, jaxpr.consts, strict=True))
 
         def read(atom: Any) -> Value:
