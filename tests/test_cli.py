@@ -77,7 +77,9 @@ def trainings(monkeypatch):
 
     def train(plant, **options):
         calls.append(SimpleNamespace(plant=plant, **options))
-        training = SimpleNamespace(cost=1.5, stderr=float("nan"), failure_rate=0.25, violations={}, steps=10)
+        training = SimpleNamespace(
+            cost=1.5, stderr=float("nan"), failure_rate=0.25, violations={}, steps=10, coverage=None
+        )
         return SimpleNamespace(training=training, save=lambda path: Path(path).write_text("controller"))
 
     monkeypatch.setattr(dw, "train", train)
@@ -272,7 +274,7 @@ def test_a_bad_output_is_refused_before_training(trainings, output, message):
     ("arguments", "message"),
     [
         (["train", "becon"], "Did you mean 'beacon'?"),
-        (["train", "[red]plant.csv"], "file.py:name, not '[red]plant.csv'"),
+        (["train", "[red]plant.png"], "file.py:name, not '[red]plant.png'"),
         (["train", "absent.py"], "no file absent.py"),
         (["train", "tank.py:ful"], "Try tank.py:plant or tank.py:fuller"),
         (["train", "tank.py:HORIZON"], "type int"),

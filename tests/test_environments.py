@@ -6,13 +6,13 @@ import gymnasium
 import lag
 import numpy as np
 import pytest
+import scipy.linalg
 from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from typer.testing import CliRunner
 
 import dualwire as dw
 from dualwire._methods import METHODS
-from dualwire._methods.critic.explorer import stretches
 from dualwire._q import Transition
 from dualwire._sources.lanes import Lanes
 from dualwire._sources.live import Live
@@ -94,21 +94,33 @@ def test_every_transition_is_one_that_happened(mode):
     assert not now[fresh, 1:].any()
 
 
-def test_a_stretch_bootstraps_through_truncation_and_never_through_termination():
-    t = np.arange(7.0)
-    seen = Transition(t[:, None], t[:, None], 2**t, t[:, None] + 0.5, t == 1, np.isin(t, [1, 3]))
-    found = stretches(seen, 0.5, 3)
-    assert found.cost.tolist() == [2, 2, 8, 8, 48, 64, 64]
-    assert found.discount.tolist() == [0, 0, 0.25, 0.5, 0.125, 0.25, 0.5]
-    assert found.successor.ravel().tolist() == [1.5, 1.5, 3.5, 3.5, 6.5, 6.5, 6.5]
+@pytest.mark.parametrize(("terminated", "value"), [(True, 1.0), (False, 2.0)])
+def test_it_bootstraps_through_truncation_and_never_through_termination(terminated, value):
+    class Once(lag.Lag):
+        def step(self, action):
+            return (
+                np.array([self.np_random.uniform(-1, 1)]),
+                -1.0 - float(action[0]) ** 2,
+                terminated,
+                not terminated,
+                {},
+            )
+
+    controller = dw.train(Once(), steps=1000, effort=0.5, discount=0.5, progress=False)
+    assert controller.q(controller.step([0.3])) == pytest.approx(value, abs=0.1)
 
 
-def test_a_window_finds_out_a_hidden_sign():
-    env = SyncVectorEnv([lambda: lag.env(gains=(-0.5, 0.5))] * 4)
-    found = dw.evaluate(dw.train(env, steps=10_000, window=2, progress=False), env, 40)
-    # Without memory, nothing beats leaving the plant alone.
-    idle = np.mean(found.trajectories.readings["reading0"][:, 0] ** 2) / (1 - lag.POLE**2)
-    assert found.cost < 0.8 * idle
+def test_a_window_stands_in_for_a_hidden_speed():
+    a, b = np.array([[1, 0.5], [0, 1]]), np.array([[0], [0.5]])
+    plant = lag.declare(
+        states={"x": dw.Uniform(-1.0, 1.0), "speed": 0.0},
+        step=lambda x, u, p: (x.x + 0.5 * x.speed, x.speed + 0.5 * u.u),
+        sensors=lambda x, p: {"x": x.x},
+    )
+    controller = dw.train(dw.to_gym(plant), steps=4000, window=1, progress=False)
+    # No law of the position alone damps this plant, and leaving it alone costs 4.5 times the optimum.
+    optimum = scipy.linalg.solve_discrete_are(a, b, np.diag([1.0, 0.0]), lag.EFFORT)[0, 0] / 3
+    assert dw.evaluate(controller, plant).cost < 1.5 * optimum
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "wires"])

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from dualwire._controller import Controller
@@ -44,6 +43,8 @@ def export_c(controller: Controller, folder: StrPath, name: str = "controller") 
         bodies["probs"] = source.body(translate(step.probs, memory))
     footprint = Footprint.of(source, step.encoder.blank.nbytes)
     records, belief = record(step)
+
+    import jinja2
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dualwire._export"),

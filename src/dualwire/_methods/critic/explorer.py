@@ -1,10 +1,9 @@
-"""Experience of an environment under the best wire and some noise, in stretches of a few decisions."""
+"""Experience of an environment under the best wire and some noise."""
 
 import jax.numpy as jnp
 import numpy as np
 from scipy.signal import lfilter
 
-from dualwire._methods.critic.fit import Stretch
 from dualwire._methods.critic.q import CriticQ
 from dualwire._numerics import Array
 from dualwire._q import Learned, Transition
@@ -42,20 +41,3 @@ class Explorer:
         self._parts, self.decisions = parts[:, -1:], self.decisions + decisions
         on_device = {name: jnp.asarray(a) if a.dtype == np.float32 else a for name, a in learned.items()}
         return self._gather(on_device, noise / np.sqrt(len(parts)) * parts.sum(axis=0))
-
-
-def stretches(seen: Transition, discount: float, length: int) -> Stretch:
-    """From each of the transitions (decision, ...), the next `length`, or those up to the episode's end."""
-    stretch = Stretch(*seen[:5], np.where(seen.terminal, 0.0, discount))
-    going, count = ~seen.ended, len(seen.cost)
-    for ahead in range(1, length):
-        rows = np.minimum(np.arange(count) + ahead, count - 1)
-        going[max(count - ahead, 0) :] = False
-        stretch = stretch._replace(
-            cost=np.where(going, stretch.cost + stretch.discount * seen.cost[rows], stretch.cost),
-            successor=np.where(going[..., None], seen.successor[rows], stretch.successor),
-            terminal=np.where(going, seen.terminal[rows], stretch.terminal),
-            discount=np.where(going, stretch.discount * discount * ~seen.terminal[rows], stretch.discount),
-        )
-        going = going & ~seen.ended[rows]
-    return stretch

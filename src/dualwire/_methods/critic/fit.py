@@ -16,7 +16,7 @@ from dualwire._methods.critic.q import CRITICS, RANK_UNIT, CriticQ, criticise, h
 from dualwire._methods.scales import Scales
 from dualwire._network import WIRES, Weights
 from dualwire._numerics import Array
-from dualwire._q import Learned, Offer
+from dualwire._q import Learned, Offer, Transition
 
 UPDATES = 32
 """In a round."""
@@ -25,18 +25,6 @@ _RIVAL, _RANK = 0.3, 0.3
 _BLUR = 0.1
 """The noise on a successor's action, which keeps the wires from settling in a narrow error of the critics."""
 _RESCALING = 0.2
-
-
-class Stretch(NamedTuple):
-    """A few decisions in a row, as one."""
-
-    observation: Array
-    action: Array
-    cost: Array
-    successor: Array
-    terminal: Array
-    discount: Array
-    """Of the successor's value."""
 
 
 class State(NamedTuple):
@@ -76,7 +64,7 @@ def descend[B](
     return jax.lax.scan(update, state, batches)
 
 
-def imitate(q: CriticQ, state: State, scales: Scales, seen: Stretch, pace: Pace) -> State:
+def imitate(q: CriticQ, state: State, scales: Scales, seen: Transition, pace: Pace) -> State:
     """A round of fitting the mean and the spread of a log's actions."""
 
     def loss(weights: Weights, _: Weights, batch: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -91,12 +79,20 @@ def imitate(q: CriticQ, state: State, scales: Scales, seen: Stretch, pace: Pace)
 
 
 def fit(
-    q: CriticQ, state: State, fixed: Learned, scales: Scales, seen: Stretch, blur: Array, pace: Pace
+    q: CriticQ,
+    gamma: float,
+    state: State,
+    fixed: Learned,
+    scales: Scales,
+    seen: Transition,
+    blur: Array,
+    pace: Pace,
 ) -> tuple[State, Array, Array]:
     """A round of updates, and then the critics' new level and unit. `fixed` holds a log's habit."""
     x, after = scales.inputs(seen.observation), scales.inputs(seen.successor)
-    cost = (seen.cost + (seen.discount - 1) * scales.floor) / scales.unit
-    columns = (x, q.view.squeeze(seen.action), jnp.clip(cost, -1e6, 1e6), seen.discount, after, blur)
+    discount = jnp.where(seen.terminal, 0.0, gamma)
+    cost = (seen.cost + (discount - 1) * scales.floor) / scales.unit
+    columns = (x, q.view.squeeze(seen.action), jnp.clip(cost, -1e6, 1e6), discount, after, blur)
     anchors = (*q.anchor(fixed, seen.observation, x), *q.anchor(fixed, seen.successor, after))
     state, targets = descend(functools.partial(_loss, q, pace), state, _batches(*columns, *anchors), pace)
 

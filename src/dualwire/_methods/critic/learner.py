@@ -10,14 +10,14 @@ import numpy as np
 
 from dualwire import _soap
 from dualwire._errors import TrainingError
-from dualwire._methods.critic.explorer import Explorer, stretches
-from dualwire._methods.critic.fit import UPDATES, Pace, State, Stretch, fit, imitate
+from dualwire._methods.critic.explorer import Explorer
+from dualwire._methods.critic.fit import UPDATES, Pace, State, fit, imitate
 from dualwire._methods.critic.q import BASE, CRITICS, CriticQ, layers
 from dualwire._methods.replay import Replay
 from dualwire._methods.scales import Scales, measure
 from dualwire._network import Weights
 from dualwire._numerics import compiled
-from dualwire._q import Learned, Stage
+from dualwire._q import Learned, Stage, Transition
 from dualwire._sources.logged import Logged
 from dualwire._sources.source import Source
 
@@ -33,7 +33,7 @@ _CAPACITY = 2**20
 _RANDOM, _MOST_RANDOM = 0.1, 10_000
 """The share of the steps that are taken at random, before anything is learned."""
 _NOISE, _CAREFUL_NOISE = 0.4, 0.1
-_STRETCH, _SHORTEST_OUTING = 3, 8
+_SHORTEST_OUTING = 8
 _HOLD = 0.25
 """The share of training in which the critics learn what a start does, and the wires hold still."""
 _TETHER = 0.3
@@ -58,23 +58,23 @@ def learn(source: Source, rng: np.random.Generator, effort: float, discount: flo
     total = source.allowance // source.lanes
     first = math.ceil(_HOLD * total if start else min(_RANDOM * total, _MOST_RANDOM / source.lanes))
     if isinstance(source, Logged):
-        replay.add(stretches(source.transitions(functools.partial(q.observe, fixed)), discount, 1))
+        replay.add(source.transitions(functools.partial(q.observe, fixed)))
     else:
         explorer = Explorer(source, q, fixed, rng)
         opening = explorer(weights | scales._asdict(), first, _CAREFUL_NOISE if start else 1.0)
-        replay.add(stretches(opening, discount, _STRETCH if start else 1))
+        replay.add(opening)
 
     if not kept:
-        scales = _first_scales(replay.sample(rng, 4096))
+        scales = _first_scales(replay.sample(rng, 4096), discount)
     if logged:
         fixed = {**fixed, **_habit(q, replay, scales, rng, width, rounds)}
     critics = {name: matrix for name, matrix in weights.items() if name.startswith(CRITICS)}
     state = jax.device_put(State(weights, critics, _soap.start(weights)))
     habit = {name: matrix for name, matrix in fixed.items() if name.startswith("habit")}
-    update = compiled(functools.partial(fit, q), fetch=False)
+    update = compiled(functools.partial(fit, q, discount), fetch=False)
 
     def practise(
-        state: State, scales: Scales, seen: Stretch, blur: np.ndarray, turn: int
+        state: State, scales: Scales, seen: Transition, blur: np.ndarray, turn: int
     ) -> tuple[State, Scales]:
         done = turn / rounds
         following = np.clip(_FOLLOWING / (rounds * UPDATES), 0.01, 0.1)
@@ -94,8 +94,8 @@ def learn(source: Source, rng: np.random.Generator, effort: float, discount: flo
             pending = worker.submit(practise, state, scales, seen, blur, turn)
             due = 0 if logged else first + int((total - first) * min(done / 0.95, 1)) - explorer.decisions
             if due >= _SHORTEST_OUTING:
-                noise = (_CAREFUL_NOISE if start else _NOISE) * (1 - 0.7 * done)
-                replay.add(stretches(explorer(acting, due, noise), discount, _STRETCH))
+                noise = (_CAREFUL_NOISE if start else _NOISE) * 0.2**done
+                replay.add(explorer(acting, due, noise))
             state, scales = pending.result()
             if not np.isfinite(scales.unit + scales.floor):
                 raise TrainingError("Training diverged: the critics' values are NaN or infinite.")
@@ -113,26 +113,27 @@ def _form(source: Source) -> tuple[CriticQ, Learned, Learned]:
     return CriticQ(source.view, logged, q), {}, {BASE + n: a for n, a in start.learned.items()}
 
 
-def _first_scales(seen: Stretch) -> Scales:
+def _first_scales(seen: Transition, discount: float) -> Scales:
     """Here the floor is the level of the values: what paying the mean cost would come to."""
-    level = seen.cost.mean() / (1 - seen.discount.mean())
-    unit = 3 * np.std(seen.cost + (seen.discount - 1) * level)
+    discounts = np.where(seen.terminal, 0.0, discount)
+    level = seen.cost.mean() / (1 - discounts.mean())
+    unit = 3 * np.std(seen.cost + (discounts - 1) * level)
     scales = measure(None, seen, 1, 1.0)
     return scales._replace(floor=np.asarray(level), unit=np.asarray(max(unit, 1e-9 * abs(level)) or 1.0))
 
 
-def _varied(replay: Replay, rng: np.random.Generator) -> Stretch:
+def _varied(replay: Replay, rng: np.random.Generator) -> Transition:
     """A round's sample. Unusual observations count for more, as most of a good episode is spent at rest."""
     pool = replay.sample(rng, 2 * UPDATES * _BATCH)
     squares = (pool.observation - pool.observation[:256].mean(axis=0)) ** 2
     weight = 0.1 + np.minimum(squares @ (1 / (squares[:256].mean(axis=0) + 1e-200)) / squares.shape[1], 4)
     rows = rng.choice(len(weight), UPDATES * _BATCH, p=weight / weight.sum())
-    return Stretch(*(part.take(rows, axis=0) for part in pool))
+    return Transition(*(part.take(rows, axis=0) for part in pool))
 
 
-def _nearer(scales: Scales, seen: Stretch, rate: float) -> Scales:
+def _nearer(scales: Scales, seen: Transition, rate: float) -> Scales:
     """`scales`, with those of the observations moved towards `seen`."""
-    moved = measure(scales, Stretch(*(part[:512] for part in seen)), 1, rate)
+    moved = measure(scales, Transition(*(part[:512] for part in seen)), 1, rate)
     return scales._replace(centre=moved.centre, spread=moved.spread)
 
 
