@@ -1,5 +1,6 @@
 """Controllers that are trained once and shared. A test that steps one resets it first."""
 
+import jax
 import pytest
 
 import dualwire as dw
@@ -13,6 +14,13 @@ def quick_baselines(tmp_path_factory):
         patch.setenv("DUALWIRE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(_baselines, "EFFORT", 0.2)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilations(tmp_path_factory):
+    """Many tests compile the same program."""
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import gymnasium
 import lag
 import numpy as np
 import pytest
-import scipy.linalg
 from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from typer.testing import CliRunner
@@ -110,17 +109,17 @@ def test_it_bootstraps_through_truncation_and_never_through_termination(terminat
     assert controller.q(controller.step([0.3])) == pytest.approx(value, abs=0.1)
 
 
-def test_a_window_stands_in_for_a_hidden_speed():
-    a, b = np.array([[1, 0.5], [0, 1]]), np.array([[0], [0.5]])
+def test_a_window_remembers_the_reading_before():
     plant = lag.declare(
-        states={"x": dw.Uniform(-1.0, 1.0), "speed": 0.0},
-        step=lambda x, u, p: (x.x + 0.5 * x.speed, x.speed + 0.5 * u.u),
+        states={"x": dw.Uniform(-1.0, 1.0), "before": 0.0},
+        step=lambda x, u, p: (-0.3 * x.x, x.x),
+        process_noise={"x": 0.5},
         sensors=lambda x, p: {"x": x.x},
+        cost=lambda x, u, p: (u.u - x.before) ** 2,
     )
-    controller = dw.train(dw.to_gym(plant), steps=4000, window=1, progress=False)
-    # No law of the position alone damps this plant, and leaving it alone costs 4.5 times the optimum.
-    optimum = scipy.linalg.solve_discrete_are(a, b, np.diag([1.0, 0.0]), lag.EFFORT)[0, 0] / 3
-    assert dw.evaluate(controller, plant).cost < 1.5 * optimum
+    controller = dw.train(dw.to_gym(plant), steps=3000, window=1, discount=0.5, progress=False)
+    # Without memory the least is about 4.7. With it, 0.3 is left, from the first decision.
+    assert dw.evaluate(controller, plant).cost < 1.0
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "wires"])

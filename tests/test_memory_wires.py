@@ -182,7 +182,7 @@ def test_it_saves_and_loads_and_takes_its_best_wire(controller, plant, tmp_path)
         ({"neighbours": 2.5}, "neighbours must be a whole number"),
         ({"alpha": -1}, "alpha .* cannot be negative"),
         ({"beta": 0}, "beta must be positive"),
-        ({"discount": 1.01}, "discount must be from 0 to 1"),
+        ({"discount": 1.01}, "discount is a share"),
         ({"decorrelate": "yes"}, "decorrelate must be True or False"),
         ({"every": 0}, "every must be at least 1"),
         ({"sweeps": -1}, "sweeps must be at least 0"),

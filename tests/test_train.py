@@ -102,7 +102,7 @@ def test_a_cost_without_a_slope_is_explained():
 @pytest.mark.parametrize(
     ("arguments", "kind", "message"),
     [
-        ({"plant": "car"}, TypeError, "must be a dw.Plant"),
+        ({"source": dw.gallery.car}, TypeError, "needs a dw.Plant.* Call it"),
         ({"seed": -1}, ValueError, "seed must be at least 0"),
         ({"seed": 1.5}, ValueError, "seed must be a whole number"),
         ({"effort": 0}, ValueError, "effort must be positive"),
@@ -115,5 +115,5 @@ def test_a_cost_without_a_slope_is_explained():
 )
 def test_bad_arguments_are_explained(arguments, kind, message):
     with pytest.raises(dw.DualwireError, match=message) as caught:
-        dw.train(**{"plant": unstable(), **arguments})
+        dw.train(**{"source": unstable(), **arguments})
     assert isinstance(caught.value, kind)

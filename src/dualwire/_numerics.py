@@ -34,7 +34,7 @@ def compiled[**P, R](function: Callable[P, R], *, fetch: bool = True) -> Callabl
 
 def prepared(function: Callable[..., Array], *examples: np.ndarray) -> Callable[..., np.ndarray]:
     """`function`, compiled now for the CPU and for arguments like `examples`."""
-    cpu = jax.sharding.SingleDeviceSharding(jax.devices("cpu")[0])
+    cpu = jax.sharding.make_single_device_sharding(jax.devices("cpu")[0])
     with jax.enable_x64(True):
         jitted = jax.jit(function, in_shardings=cpu, out_shardings=cpu, compiler_options=_COMPILER_OPTIONS)
         executable = jitted.lower(*examples).compile()
