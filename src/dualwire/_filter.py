@@ -91,8 +91,8 @@ class Filter:
         self._farthest = table(farthest, np.inf)
         self.jumps = Jumps(model, self.layout, self.angles, self._least)
         self._changes = Changes(model, self.layout, self.angles, self.jumps.branches)
-        # Splitting and joining cost as much again as the branches themselves.
-        self.work *= 1 if self.jumps.branches == 1 else 2 * self.jumps.branches
+        # Splitting and joining cost twice as much as the branches themselves.
+        self.work *= 1 if self.jumps.branches == 1 else 3 * self.jumps.branches
 
         start_sd = table(np.where(model.start_sd > 0, model.start_sd, _PROCESS_FLOOR * scale), _ROOT_FLOOR)
         root = start_sd[:, :, None] * np.eye(self.layout.shape[0])[:, None]
