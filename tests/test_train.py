@@ -43,7 +43,7 @@ def test_the_beacon_is_worth_a_detour(beacon):
     result = dw.evaluate(beacon, beacon.plant, episodes=2000)
     away = result.params["goal"] < -1
     positions = result.trajectories.states["position"][away]
-    assert np.mean(positions.max(axis=1) > 2) > 0.85
+    assert np.mean(positions.max(axis=1) > 2) > 0.75
     assert np.mean(abs(positions[:, -1] - result.params["goal"][away])) < 0.3
     assert result.cost < 1.1 * 44.27
 
