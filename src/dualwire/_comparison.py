@@ -231,10 +231,12 @@ class Comparison(Mapping[str, Evaluation]):
 
 
 def with_error(value: float, stderr: float, sign: str = "") -> str:
-    """A figure, and its standard error if that is known."""
+    """A figure, and its standard error if that is known. No digit is finer than the error's second."""
     if not math.isfinite(value):
         return "not finite"
     error = f" ± {float(f'{stderr:.2g}'):g}" if math.isfinite(stderr) else ""
+    if 0 < stderr < math.inf:
+        value = round(value, 1 - math.floor(math.log10(stderr)))
     return f"{float(f'{value:.4g}'):{sign}g}{error}"
 
 

@@ -14,6 +14,7 @@ def declared(evidence: Evidence) -> Section:
         "start of": plant.states,
         "action": plant.actions,
         "param": plant.params,
+        "correlation of": {" and ".join(pair): value for pair, value in plant.correlations.items()},
         "setpoint": plant.setpoints,
         "process noise of": plant.process_noise,
         "sensor noise of": {} if callable(plant.sensor_noise) else plant.sensor_noise,
