@@ -5,7 +5,6 @@
 In the long run, the parameter jumps once in 10,000 decisions on average, so there are long quiet spells.
 """
 
-import dataclasses
 import itertools
 from typing import Any, NamedTuple
 
@@ -92,7 +91,9 @@ def episodes(name: str, controller: dw.Controller) -> dict[str, float]:
 
 def long_run(name: str, controller: dw.Controller) -> dict[str, float]:
     params = dict(controller.plant.params)
-    params[JUMPING[name]] = dataclasses.replace(params[JUMPING[name]], switch=RARE)
+    prior = params[JUMPING[name]]
+    given = (prior.values, prior.probs) if isinstance(prior, dw.Choice) else (prior.low, prior.high)
+    params[JUMPING[name]] = type(prior)(*given, switch=RARE)
     run = record(name, controller, controller.plant.replace(params=params), 1, LONG)
     tenths = np.sqrt((run.error**2).reshape(10, -1).mean(axis=1))
     return recovery(name, run) | {
