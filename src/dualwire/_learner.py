@@ -145,6 +145,9 @@ def _pace(step: float, done: float, runaway: bool) -> Pace:
 
 def _knobs(network: Network, pilot: Pilot, rate: float, prices: Prices, done: float) -> Knobs:
     """The knobs once the share `done` of training is over."""
+    if network.model.plant.finite:
+        # Its constraints bind late. Charged from the start, they would teach it to spoil the run early on.
+        prices = prices._replace(weight=prices.weight * min(done / 0.3, 1) ** 2)
     knobs = Knobs(
         rate=rate,
         trace=np.clip(1 - 15 / network.model.plant.horizon, 0.5, 0.97),
