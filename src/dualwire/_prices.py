@@ -24,6 +24,7 @@ _AIM = 0.6
 """The share of `risk` to aim for, which leaves room for the error of the estimate."""
 _STRIDE, _WIDEST = 0.02, 0.2
 """The largest step of a margin, and the largest margin, in the constraint's scales."""
+_CLEARANCE = 0.006
 _DEAREST = 128.0
 """How far a weight may rise. Beyond that, the constraint cannot be met."""
 
@@ -57,7 +58,9 @@ def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: fl
     # come down, and rise only for what chance cannot explain.
     surely = broken - 2 * (run.constraints > 0).mean(axis=0).std(axis=1) / np.sqrt(len(run.survived))
     push = np.where(excess > 0, 1.5 * (surely > aim), pace / 2)
-    step = np.clip(excess * push, -pace / 2 * prices.margin, _STRIDE * scale)
+    # The wires go on moving after a trial, so a margin settles a little beyond what that trial needed.
+    clear = np.where(excess > 0, excess + _CLEARANCE * scale, np.minimum(excess + 2 * _CLEARANCE * scale, 0))
+    step = np.clip(clear * push, -pace / 2 * prices.margin, _STRIDE * scale)
     stubborn = (surely > risk) & (excess > _STRIDE * scale)
     return prices._replace(
         scale=scale,
