@@ -1,17 +1,22 @@
 """Learning without a model: Gymnasium environments, and logs of the pendulum.
 
-    python benchmarks/model_free.py [NAME ...] [--seeds 3] [--results FOLDER]
+    python benchmarks/model_free.py [NAME ...] [--seeds 3] [--peer PYTHON] [--results FOLDER]
 
 A return is the mean over the reset seeds 1000 to 1099. MuJoCo needs `pip install mujoco imageio`.
+`--peer` is an interpreter that can run `peer_sac.py`. On the pendulum, SAC is tuned and runs until it reaches the
+goal. On the hopper and the cheetah it gets 15 minutes, with one seed, and elsewhere as long as we took.
 """
 
+import json
+import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 import pandas
-from harness import each, heading, parser, row, timed_training
+from harness import Results, each, heading, parser, row, timed_training
 
 import dualwire as dw
 
@@ -20,11 +25,29 @@ STEPS = {
     "MountainCarContinuous-v0": 30_000,
     "InvertedPendulum-v5": 20_000,
     "InvertedDoublePendulum-v5": 40_000,
-    "Reacher-v5": 60_000,
-    "Hopper-v5": 500_000,
-    "HalfCheetah-v5": 500_000,
+    "Reacher-v5": 80_000,
+    "Hopper-v5": 300_000,
+    "HalfCheetah-v5": 300_000,
 }
 EPISODES, FIRST_SEED, ROWS = 100, 1000, 50_000
+LONG, LONG_SECONDS = ("Hopper-v5", "HalfCheetah-v5"), 900
+GOAL, PATIENCE = -153, 45
+TUNINGS = [
+    {
+        "learning_rate": rate,
+        "gamma": gamma,
+        "batch_size": batch,
+        "tau": tau,
+        "policy_kwargs": {"net_arch": [64, 64]},
+    }
+    | {"train_freq": 8, "gradient_steps": 8}
+    for rate, gamma, batch, tau in [
+        (3e-3, 0.98, 128, 0.005),
+        (3e-3, 0.99, 128, 0.02),
+        (1e-2, 0.98, 256, 0.02),
+        (1e-3, 0.99, 256, 0.02),
+    ]
+]
 
 type Policy = Callable[[np.ndarray, np.random.Generator], float]
 
@@ -68,14 +91,59 @@ def run(name: str, seed: int) -> dict[str, Any]:
     return {"return": -found.cost, "logged": -logged.cost.sum() / EPISODES, **took}
 
 
+def sac(python: str, name: str, seed: int, seconds: float, *options: object) -> list[dict[str, float]]:
+    command = [
+        python,
+        Path(__file__).with_name("peer_sac.py"),
+        name,
+        "--seed",
+        seed,
+        "--seconds",
+        seconds,
+        *options,
+    ]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def tuned_sac(results: Results, python: str, seed: int) -> dict[str, float]:
+    """Where SAC first reaches the goal on the pendulum, or else its best, with the best settings for seed 0."""
+
+    def attempt(index: int, seed: int) -> dict[str, float]:
+        options = "--settings", json.dumps(TUNINGS[index]), f"--goal={GOAL}", "--every", 2000
+        curve = results.known(
+            f"SAC tuning {index} {seed}", sac, python, "Pendulum-v1", seed, PATIENCE, *options
+        )
+        return max(curve, key=lambda point: point["return"])
+
+    tried = [attempt(index, 0) for index in range(len(TUNINGS))]
+    order = [(-min(point["return"], GOAL), point["seconds"]) for point in tried]
+    return attempt(order.index(min(order)), seed)
+
+
+def peer(results: Results, python: str, name: str, seed: int, seconds: float) -> dict[str, float]:
+    if name == "Pendulum-v1":
+        return tuned_sac(results, python, seed)
+    seconds = LONG_SECONDS if name in LONG else seconds
+    return results.known(f"SAC {name} {seed}", sac, python, name, seed, seconds)[-1]
+
+
 def main() -> None:
-    args = parser(__doc__, [*STEPS, *LOGS]).parse_args()
-    heading("source", "steps", "return, by seed", "the log's own", "seconds")
+    arguments = parser(__doc__, [*STEPS, *LOGS])
+    arguments.add_argument("--peer")
+    args = arguments.parse_args()
+    heading("source", "learner", "steps", "return, by seed", "seconds")
     for name in args.names:
-        runs = [args.results.apart(f"{name} {seed}", run, name, seed) for seed in range(args.seeds)]
-        logged = f"{runs[0]['logged']:.0f}" if name in LOGS else ""
-        returns = each((one["return"] for one in runs), ".5g")
-        row(name, f"{STEPS.get(name, ROWS):,}", returns, logged, f"{runs[0]['seconds']:.0f}")
+        seeds = range(1 if name in LONG else args.seeds)
+        ours = [args.results.apart(f"{name} {seed}", run, name, seed) for seed in seeds]
+        rows = {"dualwire": [one | {"steps": STEPS.get(name, ROWS)} for one in ours]}
+        if args.peer and name in STEPS:
+            rows["SAC"] = [peer(args.results, args.peer, name, n, ours[n]["seconds"]) for n in seeds]
+        for learner, runs in rows.items():
+            forms = {"steps": ",", "return": ".5g", "seconds": ".0f"}
+            row(name, learner, *(each((one[key] for one in runs), form) for key, form in forms.items()))
+        if name in LOGS:
+            row(name, "the log's own controller", "", f"{ours[0]['logged']:.5g}", "")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import dualwire as dw
 from dualwire._methods import METHODS
+from dualwire._methods.critic.stretches import stretches
 from dualwire._q import Transition
 from dualwire._sources.lanes import Lanes
 from dualwire._sources.live import Live
@@ -107,6 +108,15 @@ def test_it_bootstraps_through_truncation_and_never_through_termination(terminat
 
     controller = dw.train(Once(), steps=1000, effort=0.5, discount=0.5, progress=False)
     assert controller.q(controller.step([0.3])) == pytest.approx(value, abs=0.1)
+
+
+def test_a_stretch_stops_at_the_end_of_its_episode():
+    t = np.arange(7.0)
+    seen = Transition(t[:, None], t[:, None], 2**t, t[:, None] + 0.5, t == 1, np.isin(t, [1, 3]))
+    found = stretches(seen, 0.5, 3)
+    assert found.cost.tolist() == [2, 2, 8, 8, 48, 64, 64]
+    assert found.discount.tolist() == [0, 0, 0.25, 0.5, 0.125, 0.25, 0.5]
+    assert found.successor.ravel().tolist() == [1.5, 1.5, 3.5, 3.5, 6.5, 6.5, 6.5]
 
 
 def test_a_window_remembers_the_reading_before():

@@ -1,16 +1,17 @@
 """A bounded store of transitions, to draw batches from."""
 
+from typing import Any
+
 import numpy as np
 
 from dualwire._errors import TrainingError
-from dualwire._q import Transition
 
 _TERMINAL_EVERY = 16
 """One in this many of a sample is drawn from the terminal transitions alone."""
 
 
 class Replay:
-    """The latest `capacity` transitions, and apart from them the latest terminal ones.
+    """The latest `capacity` transitions or stretches, and apart from them the latest terminal ones.
 
     A good policy fails so seldom that, in a uniform sample, the value would hardly notice the limits.
     """
@@ -18,15 +19,16 @@ class Replay:
     def __init__(self, capacity: int) -> None:
         self._all, self._terminal = _Ring(capacity), _Ring(capacity // _TERMINAL_EVERY + 1)
 
-    def add(self, transitions: Transition) -> None:
+    def add(self, transitions: Any) -> None:
         """Take in a batch of any shape, less the transitions that hold a NaN or an infinity."""
+        self._kind: Any = type(transitions)
         usable = np.isfinite(transitions.cost)
         for part in (transitions.observation, transitions.action, transitions.successor):
             usable &= np.isfinite(part).all(axis=-1)
         self._all.add([part[usable] for part in transitions])
         self._terminal.add([part[usable & transitions.terminal] for part in transitions])
 
-    def sample(self, rng: np.random.Generator, count: int) -> Transition:
+    def sample(self, rng: np.random.Generator, count: int) -> Any:
         """`count` transitions, drawn with replacement."""
         if not self._all.added:
             raise TrainingError(
@@ -39,7 +41,7 @@ class Replay:
                 parts, self._terminal.sample(rng, count // _TERMINAL_EVERY), strict=True
             ):
                 part[_TERMINAL_EVERY - 1 :: _TERMINAL_EVERY] = terminal
-        return Transition(*parts)
+        return self._kind(*parts)
 
 
 class _Ring:

@@ -1,12 +1,11 @@
 """The units in which the networks see a plant, measured on its transitions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 from dualwire._numerics import Array
-from dualwire._q import Transition
 
 _FARTHEST = 1e4
 """Observations are cut off at this many spreads."""
@@ -31,7 +30,7 @@ class Scales(NamedTuple):
         return jnp.arcsinh(spreads.astype(jnp.float32))
 
 
-def measure(old: Scales | None, batch: Transition, horizon: int, rate: float) -> Scales:
+def measure(old: Scales | None, batch: Any, horizon: int, rate: float) -> Scales:
     """`old` moved by the share `rate` towards the scales of `batch`. The floor only ever falls, and at once.
 
     Quantiles take the place of moments, because a few episodes of an unstable plant would swamp those.

@@ -1,6 +1,5 @@
 """Experience of an environment under the best wire and some noise."""
 
-import jax.numpy as jnp
 import numpy as np
 from scipy.signal import lfilter
 
@@ -14,23 +13,32 @@ _MEMORIES = np.array([0.0, 0.8, 0.97])
 
 Fresh noise shows what each action does, and slow noise takes the plant to other states."""
 
+_LIVELY, _LEAST_SHARE, _SPAN = 0.4, 0.1, 500
+"""Actions with this spread get the whole noise. It is measured over about so many decisions."""
+
 
 class Explorer:
     """Steps the lanes of a source."""
 
     def __init__(self, source: Source, q: CriticQ, base: Learned, rng: np.random.Generator) -> None:
-        view, self._rng = source.view, rng
+        self._rng, self._view, self._share = rng, source.view, np.ones(len(source.view.low))
 
         def act(learned: Learned, observation: Array, noise: Array) -> Array:
-            return view.expand(view.squeeze(q.offer_at(learned, observation).best()) + noise)
+            return q.offer_at(learned, observation, noise[:, None]).best()
 
         self._gather = source.gatherer(lambda belief, t: q.observe(base, belief, t), act)
-        self._parts = rng.standard_normal((len(_MEMORIES), 1, source.lanes, len(view.low)))
+        # Many actions that are all held in one direction throw a plant over, and it then learns to work so.
+        blend = np.where(_MEMORIES > 0, 1 / len(source.view.low) ** 2, 1.0)
+        self._blend = blend / np.linalg.norm(blend)
+        self._parts = rng.standard_normal((len(_MEMORIES), 1, source.lanes, len(source.view.low)))
         self.decisions = 0
         """Of each lane, so far."""
 
-    def __call__(self, learned: Learned, decisions: int, noise: float) -> Transition:
-        """The next transitions. `noise` is a standard deviation, where the actions run from -1 to 1."""
+    def __call__(self, learned: Learned, decisions: int, noise: float, slow: bool) -> Transition:
+        """The next transitions. `noise` is a standard deviation, where the actions run from -1 to 1.
+
+        Unless it is `slow`, it is fresh at every step, and smaller if the latest actions have varied little.
+        """
         white = self._rng.standard_normal((len(_MEMORIES), decisions, *self._parts.shape[2:]))
         parts = np.array(
             [
@@ -39,5 +47,9 @@ class Explorer:
             ]
         )
         self._parts, self.decisions = parts[:, -1:], self.decisions + decisions
-        on_device = {name: jnp.asarray(a) if a.dtype == np.float32 else a for name, a in learned.items()}
-        return self._gather(on_device, noise / np.sqrt(len(parts)) * parts.sum(axis=0))
+        seen = self._gather(
+            learned, noise * (np.tensordot(self._blend, parts, 1) if slow else parts[0] * self._share)
+        )
+        spread = self._view.squeeze(seen.action).std(axis=(0, 1))
+        self._share += min(decisions / _SPAN, 1) * (np.clip(spread / _LIVELY, _LEAST_SHARE, 1) - self._share)
+        return seen

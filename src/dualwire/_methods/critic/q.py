@@ -18,6 +18,8 @@ CRITICS = ("critic a", "critic b")
 BASE = "start/"
 RANK_UNIT = 0.1
 """The unit of the wires' ranks, as a share of the critics'."""
+SOFTNESS = 0.5
+"""Within about this many units of the least value, a critic's output is a logarithm."""
 _SUPPORT = 2.0
 """How far the wires may go from a log's usual action, in its standard deviations."""
 _LAYERS = 3
@@ -43,8 +45,18 @@ def outputs(weights: Learned, net: str, x: Array) -> Array:
 
 
 def criticise(weights: Learned, net: str, x: Array, action: Array) -> Array:
-    """One critic's cost to go, in its own unit, for actions from -1 to 1."""
+    """One critic's output, which `bounded` makes a cost to go, for actions from -1 to 1."""
     return outputs(weights, net, jnp.concatenate([x, action], axis=-1))[..., 0]
+
+
+def bounded(raw: Array, least: Array) -> Array:
+    """A critic's output as a value, which comes ever closer to the `least` that is possible."""
+    return least + SOFTNESS * jax.nn.softplus((raw - least) / SOFTNESS)
+
+
+def placed(moves: Array, centre: Array, reach: Array) -> Array:
+    """The actions, from -1 to 1, that unbounded `moves` from an anchor stand for."""
+    return jnp.clip(centre + jnp.clip(moves, -reach, reach), -1, 1)
 
 
 def habit(weights: Learned, x: Array) -> tuple[Array, Array]:
@@ -92,24 +104,25 @@ class CriticQ:
         centre = given if self.base else jnp.clip(mean, -1, 1)
         return centre, jnp.clip(_SUPPORT * jnp.exp(log_sd) - abs(centre - mean), 0, 2)
 
-    def wires(self, weights: Learned, x: Array, centre: Array, reach: Array) -> tuple[Array, ...]:
-        """The wires' moves from the anchor (batch, wire, action), unbounded, then their actions and ranks.
+    def wires(self, weights: Learned, x: Array, reach: Array) -> tuple[Array, Array]:
+        """The wires' unbounded moves from the anchor (batch, wire, action), and their ranks.
 
         One move is added to all, so that they can go together.
         """
         found = outputs(weights, "wires", x)
         rows = found[:, WIRES:].reshape(len(x), WIRES + 1, -1)
-        moves, centre, reach = rows[:, :1] + rows[:, 1:], centre[:, None], reach[:, None]
-        moves = moves * jnp.minimum(reach, 1)
-        return moves, jnp.clip(centre + jnp.clip(moves, -reach, reach), -1, 1), found[:, :WIRES]
+        return (rows[:, :1] + rows[:, 1:]) * jnp.minimum(reach[:, None], 1), found[:, :WIRES]
 
-    def offer_at(self, learned: Learned, observation: Array) -> Offer:
-        """The wires at `observation`, in the source's own units."""
+    def offer_at(self, learned: Learned, observation: Array, noise: Array = 0.0) -> Offer:
+        """The wires at `observation`, in the source's own units. `noise` is added to their moves."""
         scales = Scales(*(learned[name] for name in Scales._fields))
         x = scales.inputs(observation)
-        _, actions, rank = self.wires(learned, x, *self.anchor(learned, observation, x))
+        centre, reach = self.anchor(learned, observation, x)
+        moves, rank = self.wires(learned, x, reach)
+        actions = placed(moves + noise, centre[:, None], reach[:, None])
         best = Offer(actions, rank, None).best()
-        value = scales.floor + scales.unit * sum(criticise(learned, net, x, best) for net in CRITICS) / 2
+        raw = sum(criticise(learned, net, x, best) for net in CRITICS) / 2
+        value = scales.floor + scales.unit * bounded(raw, (learned["least"] - scales.floor) / scales.unit)
         rank = scales.unit * RANK_UNIT * rank
         return Offer(self.view.expand(actions), rank, value - rank.min(axis=1))
 
