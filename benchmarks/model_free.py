@@ -3,8 +3,8 @@
     python benchmarks/model_free.py [NAME ...] [--seeds 3] [--peer PYTHON] [--results FOLDER]
 
 A return is the mean over the reset seeds 1000 to 1099. MuJoCo needs `pip install mujoco imageio`.
-`--peer` is an interpreter that can run `peer_sac.py`. On the pendulum, SAC is tuned and runs until it reaches the
-goal. On the hopper and the cheetah it gets 15 minutes, with one seed, and elsewhere as long as we took.
+`--peer` is an interpreter that can run `peer_sac.py`. On the pendulum, SAC is tuned and runs until it reaches
+the goal. On the hopper and the cheetah it gets 15 minutes, with one seed, and elsewhere as long as we took.
 """
 
 import json
@@ -107,7 +107,7 @@ def sac(python: str, name: str, seed: int, seconds: float, *options: object) -> 
 
 
 def tuned_sac(results: Results, python: str, seed: int) -> dict[str, float]:
-    """Where SAC first reaches the goal on the pendulum, or else its best, with the best settings for seed 0."""
+    """Where SAC first reaches the pendulum's goal, or else its best, with the best settings for seed 0."""
 
     def attempt(index: int, seed: int) -> dict[str, float]:
         options = "--settings", json.dumps(TUNINGS[index]), f"--goal={GOAL}", "--every", 2000

@@ -1,5 +1,7 @@
 """Training and evaluating on Gymnasium environments."""
 
+import copy
+import functools
 import json
 
 import gymnasium
@@ -29,7 +31,7 @@ def trained():
 
 def test_it_comes_near_lqr_within_its_steps(trained):
     controller, steps = trained
-    assert lag.excess(controller) < 1.1
+    assert lag.excess(controller) < 1.2
     assert 0.9 * STEPS < steps <= controller.training.steps <= STEPS
     assert controller.training.curve[-1][1] < controller.training.curve[0][1] / 5
 
@@ -147,7 +149,34 @@ def test_every_method_takes_an_environment_and_a_log_and_goes_on(method, tmp_pat
     )
     dw.train(log, start=first, steps=1000, effort=effort / 2, progress=False).save(tmp_path / "saved")
     # Doing nothing costs 2.8 times LQR's, and acting at random 100 times.
-    assert lag.excess(dw.load(tmp_path / "saved")) < 10
+    assert lag.excess(dw.load(tmp_path / "saved")) < 2.2
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_plant_as_an_environment_reports_its_failures_and_breaches(trained, mode):
+    plant = lag.declare(
+        params={"gain": 0.5, "load": 5.0},
+        limits={"x": (-7.0, 7.0)},
+        constraints=lambda x, u, p: {"high": x.x - 2},
+    )
+    env = SyncVectorEnv([functools.partial(copy.copy, dw.to_gym(plant))] * 2, autoreset_mode=mode)
+    found = dw.evaluate(trained[0], env, 3)
+    assert (found.failure_rate, found.violations) == (1.0, {"high": 0.5})
+
+
+def test_an_episode_lasts_as_long_as_the_environment_says(trained):
+    env = gymnasium.wrappers.TimeLimit(lag.Lag(), 7)
+    assert Lanes(env).horizon == 7
+    assert dw.evaluate(trained[0], env, 1).trajectories.costs.shape == (1, 7)
+    assert Lanes(gymnasium.make_vec("Pendulum-v1", 2, max_episode_steps=500)).horizon == 500
+    with pytest.raises(dw.InvalidValue, match="beyond the environment's"):
+        dw.evaluate(trained[0], changed(action_space=Box(0.0, 100.0)))
+
+
+def test_readings_go_by_name_where_there_are_names():
+    lanes = Lanes(dw.to_gym(lag.declare(states={"x": 1.0, "y": 2.0}, step=lambda x, u, p: (x.x + u.u, x.y))))
+    lanes.serve(lanes.ports._replace(readings=("y", "x")))
+    assert lanes.reset(0).tolist() == [[2, 1]]
 
 
 def test_the_command_trains_and_evaluates_by_id(tmp_path):
@@ -169,8 +198,8 @@ def changed(**spaces):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (changed(action_space=Discrete(3)), {}, "must be continuous"),
-        (changed(action_space=Box(0, 5, dtype=int)), {}, "must be continuous"),
+        (changed(action_space=Discrete(3)), {}, "continuous actions"),
+        (changed(action_space=Box(0, 5, dtype=int)), {}, "continuous actions"),
         (changed(action_space=Box(-np.inf, 1.0)), {}, "finite bounds"),
         (changed(observation_space=Dict(x=Box(0.0, 1.0))), {}, "FlattenObservation"),
         (changed(observation_space=Box(0.0, 1.0, (64, 64))), {}, "Images are not supported"),

@@ -22,6 +22,7 @@ from test_export_targets import (
 )
 
 import dualwire as dw
+from dualwire._export import onnx_model
 from dualwire._export.step import Flag
 from dualwire._network import WIRES, Network, Scales
 from dualwire._network_q import NetworkQ, pack
@@ -77,8 +78,10 @@ def untrained(plant):
     world, actions = study(plant), len(plant.actions)
     network, ones = Network(world.features, list(range(world.features.count))), np.ones(world.features.count)
     low, high = world.view.low, world.view.high
-    law = np.zeros((len(ones), actions)), np.zeros((WIRES, actions))
-    scales = Scales(0 * ones, ones, (low + high) / 2, (high - low) / 2, *law, 1.0, np.outer([-9, 9], ones))
+    law = np.zeros((len(ones), actions), np.float32), np.zeros((WIRES, actions), np.float32)
+    scales = Scales(
+        0 * ones, ones, (low + high) / 2, (high - low) / 2, *law, 1.0, np.float32(np.outer([-9, 9], ones))
+    )
     learned = lively(pack(network.initial(np.random.default_rng(0)), scales, 0.0))
     return dw.Controller(world.agent(NetworkQ(network)), learned, dw.Training(0, 0, 0, {}, "wires", 0, 0, []))
 
@@ -200,7 +203,7 @@ def test_it_passes_on_a_cortex_within_the_footprint_that_it_states(exported):
     folder, footprint = exported
     found = on_cortex(folder)
     assert 0.9 * footprint.flash < found["flash"] <= footprint.flash
-    assert 0.8 * footprint.ram < found["ram"] <= footprint.ram
+    assert 0.7 * footprint.ram < found["ram"] <= footprint.ram
 
 
 def test_a_controller_without_a_plant_exports(tmp_path):
@@ -250,6 +253,34 @@ def test_a_file_of_the_users_or_an_edited_one_is_never_replaced(swing, exported,
         with pytest.raises(dw.FileError, match="not a folder"):
             dw.export_c(swing, mine)
         assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+def test_an_edited_onnx_model_is_never_replaced(swing, exported, tmp_path):
+    model = onnx.load(exported[0] / "model.onnx")
+    onnx.save(model, tmp_path / "model.onnx")
+    onnx_model.check_destination(tmp_path / "model.onnx")
+    model.graph.name = "mine"
+    onnx.save(model, tmp_path / "model.onnx")
+    with pytest.raises(dw.FileError, match="has been edited"):
+        dw.export_onnx(swing, tmp_path / "model.onnx")
+
+
+def test_numbers_that_a_float_cannot_hold_act_as_in_python(tmp_path):
+    plant = lag.declare(
+        states={"x": 0.0},
+        actions={"u": (0.1, 0.9)},
+        setpoints={"mode": dw.Choice([0.1, 0.3])},
+        step=lambda x, u, p: 0.5 * x.x + jnp.where(p.mode == 0.3, u.u, -u.u),
+        sensor_noise={"x": 0.5},
+    )
+    controller = untrained(plant)
+    dw.export_c(controller, tmp_path)
+    step = Native(tmp_path).start()
+    for applied in ([0.1], None, None):
+        assert step([0.2, 0.3], applied)["action"] == pytest.approx(
+            controller.step([0.2, 0.3], applied), abs=1e-5
+        )
+    assert "double table[4096]" not in (tmp_path / "controller.c").read_text()
 
 
 def test_importing_the_library_imports_no_optional_package():

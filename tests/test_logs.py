@@ -133,7 +133,7 @@ def test_an_episode_may_lack_a_reading_that_the_cost_does_not_use(read):
         ("", {"readings": [1.5]}, "a name or a number"),
         ("", {"actions": ["u"]}, "dict of column"),
         ("", {"actions": {"u": (0, math.inf)}}, "finite"),
-        ("", {"episode": "x"}, "two purposes"),
+        ("x,u,c 1,0,0 1,0,0", {"episode": "x"}, "two purposes"),
     ],
 )
 def test_refusals_name_the_cause(read, lines, changes, message):

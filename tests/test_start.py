@@ -55,6 +55,15 @@ def test_live_experience_mends_what_the_model_left_out_through_its_filter(start,
         dw.train(declare(), start=live, progress=False)
 
 
+@pytest.mark.filterwarnings("ignore::dualwire.TrainingWarning")
+def test_live_experience_keeps_the_constraints():
+    plant = lag.declare(constraints=lambda x, u, p: {"gentle": u.u**2 - 0.04})
+    before = dw.train(plant, effort=0.05, progress=False)
+    after = dw.train(dw.to_gym(plant), start=before, steps=3000, progress=False)
+    old, new = (dw.evaluate(each, plant).violations["gentle"] for each in (before, after))
+    assert new <= max(old, 2 * plant.risk)
+
+
 def test_a_log_that_tried_something_else_does_not_spoil_it(start):
     log = lag.log(lambda x, rng: rng.normal(0.1 * x, 0.02), episodes=30)
     with pytest.warns(dw.TrainingWarning, match="log covers only"):

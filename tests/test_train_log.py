@@ -28,6 +28,23 @@ def test_it_stays_near_a_narrow_log_and_is_no_worse(noise):
     assert lag.excess(controller) < (0.9 if noise else 1.01) * logged
 
 
+def test_failing_does_not_pay():
+    table = lag.frame(lag.at_random).reset_index(drop=True)
+    table["cost"] = (table.x - 0.9) ** 2 + 0.5 * table.u**2 + 1
+    table["failed"] = abs(lag.POLE * table.x + 0.5 * table.u) > 1.2
+    table = table[abs(table.x) <= 1.2]
+    controller = dw.train(dw.read_log(table, ["x"], {"u": (-2, 2)}, "cost", "run", "failed"), progress=False)
+    assert dw.evaluate(controller, lag.declare(limits={"x": (-1.2, 1.2)})).failure_rate == 0
+
+
+def test_a_log_with_the_newest_row_first_is_refused():
+    table = lag.frame(lag.at_random, episodes=1).assign(Time=range(lag.HORIZON))[::-1]
+    with pytest.raises(dw.InvalidValue, match="Time runs backwards"):
+        dw.read_log(table, ["x"], {"u": (-2, 2)}, "cost")
+    with pytest.raises(dw.InvalidValue, match="Time runs backwards"):
+        dw.identify(lag.declare(params={"gain": dw.Uniform(0.1, 1), "load": 0}), table)
+
+
 def test_a_method_that_leaves_the_log_is_told_so():
     log = lag.log(lambda x, rng: 1.5 + 0 * x, episodes=20)
     with pytest.warns(dw.TrainingWarning, match="log covers only"):

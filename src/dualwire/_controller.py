@@ -1,8 +1,8 @@
 """The trained controller, as users hold it."""
 
 import dataclasses
-import functools
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,9 +38,11 @@ class Controller:
         self._plant = agent.encoder.model.plant if isinstance(agent.encoder, Observer) else None
         self.reset()
         # Nothing is left to compile inside a control loop. As constants, the weights need no handing over.
-        reading = np.zeros((1, len(self._inputs)))
-        self._step = prepared(functools.partial(agent.decide, learned), self._memory, reading)
-        self._step(self._step(self._memory, reading), reading)
+        size, self._end = len(self._encoder.blank), self._ports.horizon if self._ports.finite else np.inf
+        both = np.concatenate([self._encoder.blank, np.zeros(len(self._inputs))])
+        # Each further argument would add a tenth to the time of a decision.
+        self._step = prepared(lambda both: agent.decide(learned, both[None, :size], both[None, size:]), both)
+        self._step(both)
         if self._plant is not None:
             _ = self.belief
 
@@ -55,9 +57,10 @@ class Controller:
         an unchanged setpoint, which a mapping may also leave out. `applied` is the last action as it was
         really applied, if something overrode it. On the first step, it gives a bumpless start.
         """
-        values, memory = _vector("reading", reading, self._inputs, self._ports.setpoints)[None], self._memory
-        if not 0 < self._encoder.steps(memory)[0] < (self._ports.horizon if self._ports.finite else np.inf):
-            self._require_ready(memory, values, "Call reset() to begin another episode.")
+        values, memory = _vector("reading", reading, self._inputs, self._ports.setpoints), self._memory
+        made = self._encoder.steps(memory)[0]
+        if made >= self._end or (made == 0 and math.isnan(sum(values.tolist()))):
+            self._require_ready(memory, values[None], "Call reset() to begin another episode.")
         if applied is not None:
             actions = _vector("applied action", applied, self._ports.actions, self._ports.actions)
             if np.isinf(actions).any():
@@ -65,7 +68,7 @@ class Controller:
                     f"applied must be finite, or NaN where nothing changed it, but got {actions}."
                 )
             memory = self._encoder.overridden(memory, actions)
-        self._memory = self._step(memory, values)
+        self._memory = self._step(np.concatenate((memory[0], values)))
         action: np.ndarray = self._encoder.actions(self._memory)[0]
         return action
 

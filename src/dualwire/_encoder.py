@@ -11,6 +11,11 @@ import numpy as np
 from dualwire._numerics import Array
 
 
+def matched(wanted: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
+    """Where each of the `wanted` is among the `given`: by name if the names are the same, else in order."""
+    return [given.index(name) for name in wanted] if set(wanted) == set(given) else list(range(len(given)))
+
+
 class Ports(NamedTuple):
     """What a controller reads and drives, and for how long."""
 
@@ -78,6 +83,14 @@ class Encoder(abc.ABC):
     @abc.abstractmethod
     def surprised(self, memory: Any) -> Array:
         """1 where the latest readings are not what training led it to expect, and otherwise 0."""
+
+    def constraints(self, memory: Any) -> dict[str, Array]:
+        """By name, how high each constraint may well be under the latest action. It should be at most 0."""
+        return {}
+
+    def penalty(self, memory: Any) -> Array:
+        """What those add to the decision's cost."""
+        return 0 * memory.steps
 
     def offset(self, memory: Any) -> Array:
         """What is added to a Q's actions before they are applied, as (episode, action)."""

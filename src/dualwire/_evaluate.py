@@ -25,7 +25,7 @@ def evaluate(controller: Controller, plant: Any, episodes: int | None = None, se
     if is_environment(plant):
         episodes, seed = _counts(controller, 100 if episodes is None else episodes, seed)
         with lanes_of(plant) as lanes:
-            lanes.require_fit(controller._ports)
+            lanes.serve(controller._ports)
             return run(lanes, controller._agent, controller._learned, episodes, seed)
     episodes, seed = check_run(controller, plant, 1000 if episodes is None else episodes, seed)
     return Bench(plant).run(contender(controller), episodes, seed, beliefs=True)

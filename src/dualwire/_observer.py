@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualwire._belief import Belief
+from dualwire._constraints import constraint_moments, fixed_penalty
+from dualwire._distributions import Choice
 from dualwire._encoder import Encoder, Ports, View
 from dualwire._features import Features
 from dualwire._filter import Filter
@@ -17,6 +19,9 @@ from dualwire._q import allowed
 from dualwire._survey import Survey
 from dualwire._takeover import Takeover
 from dualwire._watch import Watch, WatchfulFilter
+
+_ROUNDING = 2e-7
+"""By this share, a number may change on its way through a float32, as in C."""
 
 
 class BeliefView(View):
@@ -87,12 +92,14 @@ class Observer(Encoder):
         first = jnp.where(remembering, known.history(memory.action), memory.belief.known)
         prior = jax.tree.map(lambda part: part[..., None], self.filter.prior)
         if self._takeover:
-            running = (memory.action != known.first[:, None]).any(axis=0)
+            running = (
+                abs(memory.action.T - known.first) > _ROUNDING * np.maximum(-known.low, known.high)
+            ).any(axis=1)
             prior = _either(running, self._takeover(prior, memory.action), prior)
         prior = self.filter.jumps.copies(prior._replace(known=jnp.where(begun, predicted.known, first)))
         lost = begun & ~_finite(predicted)
         predicted = _either(begun & ~lost, predicted, prior)
-        belief, watch = self.filter.attend(predicted, memory.watch, readings.T, begun)
+        belief, watch = self.filter.attend(predicted, memory.watch, self._snapped(readings.T), begun)
         watch = watch._replace(surprised=jnp.where(lost | ~_finite(belief), 1.0, watch.surprised))
         belief = _either(
             _finite(belief), belief, self.filter.jumps.join(predicted)._replace(known=belief.known)
@@ -105,11 +112,31 @@ class Observer(Encoder):
     def surprised(self, memory: Memory) -> Array:
         return 1.0 * (memory.watch.surprised > 0)
 
+    def constraints(self, memory: Memory) -> dict[str, Array]:
+        if not (names := self.model.plant.equations.constraint_names):
+            return {}
+        belief, action = self.belief(memory), memory.action - self.offset(memory).T
+        mean, variance = constraint_moments(self.view.features.filter, belief, action)
+        highs = (jax.nn.softmax(belief.log_weight, axis=0) * (mean + 2 * jnp.sqrt(variance))).sum(axis=1)
+        return dict(zip(names, highs, strict=True))
+
+    def penalty(self, memory: Memory) -> Array:
+        values = [*self.constraints(memory).values()]
+        return fixed_penalty(self.filter.survey, jnp.stack(values)) if values else super().penalty(memory)
+
     def offset(self, memory: Memory) -> Array:
         return self.filter.action_offset(memory.belief).T
 
     def allowed(self, memory: Memory, actions: Array) -> Array:
         return allowed(self.model, memory.belief, actions)
+
+    def _snapped(self, told: Array) -> Array:
+        """The readings, with a setpoint that is one of its `Choice`'s values but for rounding set to that."""
+        plant, rows = self.model.plant, list(told)
+        for row, setpoint in enumerate(plant.setpoints.values(), len(plant.readings)):
+            for value in setpoint.values if isinstance(setpoint, Choice) else ():
+                rows[row] = jnp.where(abs(told[row] - value) <= _ROUNDING * abs(value), value, rows[row])
+        return jnp.stack(rows)
 
 
 def _finite(belief: Belief) -> Array:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.lax import stop_gradient
 from jax.scipy.special import ndtr
 from jax.scipy.stats import norm
 from scipy.special import ndtri
 
 from dualwire._belief import Belief
+from dualwire._constraints import constraint_moments
 from dualwire._filter import Filter
-from dualwire._numerics import Array, column, stacked
+from dualwire._numerics import Array, column
 from dualwire._trial import Trial
 
 _AIM = 0.6
@@ -72,20 +72,9 @@ def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: fl
 
 def penalties(bank: Filter, prices: Prices, blur: Array, belief: Belief, action: Array) -> Array:
     """What each constraint adds to the cost, as (constraint, *batch)."""
-    model, layout = bank.model, bank.layout
-
-    def constraints(variables: Array) -> Array:
-        z = stacked(variables, belief.known[:, None])
-        return model.constraints(z, column(model.picks, z), action[:, None])
-
-    mean, back = jax.vjp(constraints, layout.join(belief.mean))
-
-    def variance(chosen: Array) -> Array:
-        slope = jnp.nan_to_num(stop_gradient(back(jnp.broadcast_to(column(chosen, mean), mean.shape))[0]))
-        return ((layout.split(slope)[:, :, None] * belief.root).sum(axis=0) ** 2).sum(axis=(0, 1))
-
+    mean, variance = constraint_moments(bank, belief, action)
     scale = column(prices.scale, mean)
-    sd = jnp.sqrt(jax.vmap(variance)(jnp.eye(len(mean))) + (1e-4 * scale) ** 2)
+    sd = jnp.sqrt(variance + (1e-4 * scale) ** 2)
     width = jnp.hypot(0.3 * sd, 0.1 * blur * scale)
     level = (mean + column(prices.caution, mean) * sd + column(prices.margin, mean)) / width
     excess = column(prices.weight, mean) * width / scale * (level * ndtr(level) + norm.pdf(level))

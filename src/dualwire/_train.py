@@ -37,6 +37,8 @@ from dualwire._survey import survey
 from dualwire._world import World
 
 _MOST_EFFORT = 1000
+_CAREFUL = {"explore": 0.0, "jitter": 0.05}
+"""How the papers' methods explore when they go on from a start, on what may be a live rig."""
 
 
 def train(
@@ -75,7 +77,13 @@ def train(
     first = None if start is None else Start(start._agent, start._learned)
 
     def stages(world: World | Source, steps: int | None) -> Iterator[Stage]:
-        yield from METHODS[method].learn(world, rng, effort, steps, first, **options)
+        careful = _CAREFUL if first and method != "wires" and isinstance(world, Live) else {}
+        for index, stage in enumerate(
+            METHODS[method].learn(world, rng, effort, steps, first, **careful | options)
+        ):
+            if first and index == 0 and stage.steps and isinstance(world, World):
+                yield stage._replace(learned=first.learned, steps=0, contender=True)
+            yield stage
 
     with ExitStack() as stack:
         show = stack.enter_context(progress_bar(progress))

@@ -4,19 +4,16 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from dualwire._agent import Agent
 from dualwire._belief import Belief
+from dualwire._constraints import fixed_penalty
 from dualwire._features import Features
 from dualwire._numerics import Array
 from dualwire._observer import BeliefView, Observer
 from dualwire._prober import Prober
 from dualwire._q import Q, Transition
 from dualwire._simulator import Simulator
-
-_PENALTY = 30.0
-"""What breaking a constraint by one of its scales adds to a decision, in scales of the cost."""
 
 
 class Situation(NamedTuple):
@@ -60,8 +57,7 @@ class World:
         z, picks, taken, cost, broken, failed = self.simulator.advance(
             now.z, now.picks, action.T, normals, now.t
         )
-        survey = self.simulator.survey
-        cost += _PENALTY * survey.cost_scale / np.array(survey.constraint_scale) @ jnp.maximum(broken, 0)
+        cost += fixed_penalty(self.simulator.survey, broken)
         predicted = self.features.filter.predict(now.belief, taken)
         after = self._read(Situation(z, picks, predicted, now.t + 1), keys[1])
         ended = failed | (after.t == self.plant.horizon)

@@ -49,6 +49,12 @@ def compute(graph: Graph, eqn: Any, operands: list[Value]) -> Value:
 
     match name:
         case "convert_element_type":
+            if (
+                result.dtype.kind in "iu"
+                and result.dtype.itemsize < 4
+                and eqn.invars[0].aval.dtype.kind in "iu"
+            ):
+                raise Unsupported(f"integers of type {result.dtype}, which wrap around. Write that with %")
             found = _cast(graph, operands[0], kind)
             return _whole(graph, found, result.dtype) if eqn.invars[0].aval.dtype.kind == "f" else found
         case "iota":
@@ -61,7 +67,7 @@ def compute(graph: Graph, eqn: Any, operands: list[Value]) -> Value:
             sides = zip(operands, *params["dimension_numbers"], strict=True)
             left, right = (_rows(_cast(graph, x, kind), inner, batch) for x, inner, batch in sides)
             return graph.dot(left, right.mT).reshape(result.shape)
-    raise Unsupported(f"the operation `{name}`")
+    raise Unsupported(f"the {'bitwise ' * (name in LOGIC)}operation `{name}`")
 
 
 def _cast(graph: Graph, x: Value, kind: np.dtype[Any]) -> Value:

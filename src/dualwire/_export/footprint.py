@@ -25,6 +25,8 @@ _LIBM = [
 """Operations that draw on one part of newlib's libm, and its size in double precision."""
 _FRAMES = 1_000
 """The stack that is not workspace, and libm's own variables."""
+_LARGE_ANGLE = 750
+"""The further stack that libm takes to reduce a large angle, which a wild reading can make."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Footprint:
             kinds = {kind for op, kind in source.operations if op in ops}
             code += sum(size if kind == DOUBLE else size // 2 for kind in kinds)
         constants = state + sum(table.bytes for table in source.tables.values())
-        return cls(constants, code, state, source.workspace + _FRAMES)
+        circular = any(op in ("sin", "cos", "tan") for op, _ in source.operations)
+        return cls(constants, code, state, source.workspace + _FRAMES + _LARGE_ANGLE * circular)
 
     @property
     def flash(self) -> int:

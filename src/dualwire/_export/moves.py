@@ -80,6 +80,8 @@ def _scatter(op: str | None, graph: Graph, x: Value, indices: Value, updates: Va
         raise Unsupported("`.at[index]` to change an element whose index varies. Write it with jnp.where")
     if not updates.size:
         return x
+    if op and graph.dtype(x) == np.bool:
+        op = "or" if op in ("max", "add") else "and"
 
     # The derivative of a sum of places says where each update goes. One that is dropped gets 0.
     def placed(changes: jax.Array) -> jax.Array:

@@ -1,7 +1,9 @@
 """`export_onnx`: the controller as one ONNX model, with its memory as an input and an output."""
 
+import hashlib
 import json
 from importlib.metadata import version
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -64,6 +66,7 @@ def export_onnx(controller: Controller, path: StrPath) -> None:
         "flags": {flag.name: flag.value for flag in Flag},
     }
     helper.set_model_props(model, {key: json.dumps(value) for key, value in labels.items()})
+    model.metadata_props.add(key="checksum", value=_checksum(model))
     write_whole(path, model.SerializeToString())
 
 
@@ -79,3 +82,22 @@ def check_destination(path: StrPath) -> None:
         with reporting("read", path), path.open("rb") as file:
             if file.read(len(start)) != start:
                 raise FileError(f"{path} was not written by an export. Move it, or choose another name.")
+            if _edited(start + file.read()):
+                raise FileError(
+                    f"{path} has been edited since it was exported. Move it, or choose another name."
+                )
+
+
+def _checksum(model: Any) -> str:
+    return json.dumps(hashlib.sha256(model.SerializeToString()).hexdigest())
+
+
+def _edited(data: bytes) -> bool:
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError:
+        return True
+    return not model.metadata_props or model.metadata_props.pop().value != _checksum(model)

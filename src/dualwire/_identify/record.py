@@ -1,6 +1,5 @@
 """A logged run, checked against the plant and put under its names."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,13 +8,13 @@ import numpy as np
 from dualwire._arguments import check_known
 from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing
 from dualwire._identify.dynamics import Dynamics
-from dualwire._logs.table import Column, Table, column_names, read_table
+from dualwire._logs.table import Column, Table, named_like_times, read_table
+from dualwire._logs.times import Backwards
 from dualwire._numerics import wrap
 from dualwire._plant import Plant
 
 _FEWEST_ROWS = 3
 _LARGEST = 1e100
-_TIME = re.compile(r"(t|time|timestamp|datetime|time_?(s|sec|ms|min|h))\s*([(\[].*)?", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -113,18 +112,16 @@ def _refuse(table: Table, column: Column, wrong: np.ndarray, fault: str) -> None
 
 def _refuse_unused_time(plant: Plant, source: object, used: list[Column]) -> None:
     """Rows are taken to be one decision apart, which a column of times must not contradict."""
-    if plant.ode is None and plant.dt == 1:
-        return
-    taken = {str(column).strip().lower() for column in used}
-    for name in column_names(source):
-        if _TIME.fullmatch(name.strip()) and name != "T" and name.strip().lower() not in taken:
-            try:
-                steps = np.diff(np.asarray(read_table(source, [], time=name).time))
-            except InvalidValue:
-                continue  # It holds something other than times.
-            if not np.allclose(steps, plant.dt, rtol=0.01, atol=0):
-                raise InvalidValue(
-                    f"With no time given, rows are taken to be dt={plant.dt:g} apart, but the steps of the "
-                    f"column {name!r} are from {steps.min():g} to {steps.max():g}. Give {name!r} as the "
-                    "time, in the units of dt. If it is not the time, rename it."
-                )
+    for name in named_like_times(source, used):
+        try:
+            steps = np.diff(np.asarray(read_table(source, [], time=name).time))
+        except Backwards:
+            raise
+        except InvalidValue:
+            continue  # It holds something other than times.
+        if (plant.ode or plant.dt != 1) and not np.allclose(steps, plant.dt, rtol=0.01, atol=0):
+            raise InvalidValue(
+                f"With no time given, rows are taken to be dt={plant.dt:g} apart, but the steps of the "
+                f"column {name!r} are from {steps.min():g} to {steps.max():g}. Give {name!r} as the "
+                "time, in the units of dt. If it is not the time, rename it."
+            )

@@ -15,6 +15,7 @@ from dualwire._extras import require
 from dualwire._logs.checks import check_actions, check_costs, check_useful
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import check_size, first_true
+from dualwire._spaces import action_bounds
 
 _ID = re.compile(r"[-\w][-\w/]*-v\d+")
 
@@ -36,7 +37,7 @@ def read_dataset(source: Any) -> Log:
     with _reporting(source):
         dataset = _load(source)
         name = f"the Minari data set {dataset.id}"
-        low, high = _bounds(dataset.action_space, name)
+        low, high = action_bounds(dataset.action_space, name)
         width = spaces.flatdim(_checked(dataset.observation_space, name))
         check_size(name, dataset.total_steps, width + len(low) + 1)
         episodes = {episode.id: _rows(episode, dataset) for episode in dataset if len(episode)}
@@ -57,7 +58,9 @@ def read_dataset(source: Any) -> Log:
     action_names = tuple(f"action{i}" for i in range(len(low)))
     if (at := first_true(np.isinf(readings))) is not None:
         raise InvalidValue(f"The reading in {where(at // width, reading_names[at % width])} is infinite.")
-    log = Log(reading_names, action_names, low, high, readings, actions, costs, failed, last)
+    log = Log(
+        reading_names, action_names, low, high, readings, actions, costs, failed, last, failure_cost=0.0
+    )
     check_actions(log, last & ~failed, where)
     check_costs(log, last & ~failed, where)
     check_useful(log)
@@ -100,20 +103,6 @@ def _reporting(source: Any) -> Iterator[None]:
     except (OSError, ValueError, KeyError, AssertionError) as error:
         name = getattr(source, "id", source)
         raise FileError(f"Cannot read the Minari data set {name}: {type(error).__name__}: {error}") from error
-
-
-def _bounds(space: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
-    from gymnasium import spaces
-
-    if not isinstance(space, spaces.Box) or space.dtype.kind != "f":
-        raise InvalidType(f"dualwire needs continuous actions, a Box of floats, but {name} has {space}.")
-    low, high = (bound.astype(float).ravel() for bound in (space.low, space.high))
-    if not np.all(np.isfinite(low) & np.isfinite(high) & (low < high)):
-        raise InvalidValue(
-            f"Every action needs finite bounds with low < high, but those of {name} are unbounded or "
-            f"fixed: {space}."
-        )
-    return low, high
 
 
 def _checked(space: Any, name: str) -> Any:

@@ -31,6 +31,8 @@ class Log:
     """(row,): the action ended the episode for good. Such a row is also `last`."""
     last: np.ndarray
     """(row,): the episode ends here, so the next row is not this one's successor."""
+    failure_cost: float | None = None
+    """A failure's cost, beside its row's own. With None, training sets it so that failing never pays."""
 
     def __len__(self) -> int:
         return len(self.costs)

@@ -1,18 +1,21 @@
 """`read_log`: from a table's columns, or a Minari data set, to a `Log`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dualwire._arguments import bounds, check_function
-from dualwire._errors import InvalidType, InvalidValue, brief, listing
+from dualwire._errors import InvalidType, InvalidValue, brief, listing, number
 from dualwire._logs.checks import check_actions, check_costs, check_useful
 from dualwire._logs.costs import CostFunction, fill_costs
 from dualwire._logs.datasets import is_dataset, read_dataset
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import Column, as_column
-from dualwire._logs.table import Table, column_names, episodes, read_table
+from dualwire._logs.table import Table, column_names, episodes, named_like_times, read_table
+from dualwire._logs.times import Backwards
 
 
 def read_log(
@@ -23,19 +26,21 @@ def read_log(
     episode: Column | None = None,
     failed: Column | None = None,
     time: Column | None = None,
+    failure_cost: float | None = None,
 ) -> Log:
     """Read logged decisions, one a row, from a CSV or Parquet file or a pandas data frame.
 
     A column is a name or a number from 0. `actions` maps columns to their (low, high). `cost` is a column,
     or a function `cost(x, u)` of a row's readings and actions, in which a missing reading has its last
     known value. `episode` labels each row's episode, and `failed` marks the rows whose action ended one for
-    good. `time`, if given, is checked for running backwards.
+    good, at a further `failure_cost`. Left out, that is set so that failing never pays. `time`, or else a
+    column named like one, is checked for running backwards.
 
     A Minari data set, its local id or its folder needs only `source`.
     """
     needed = {"readings": readings, "actions": actions, "cost": cost}
     if is_dataset(source):
-        optional = {"episode": episode, "failed": failed, "time": time}
+        optional = {"episode": episode, "failed": failed, "time": time, "failure_cost": failure_cost}
         if given := [name for name, value in (needed | optional).items() if value is not None]:
             raise InvalidType(
                 f"{brief(source)} is taken for a Minari data set, which needs no {listing(given)}."
@@ -59,8 +64,26 @@ def read_log(
         numbers.append(cost := as_column("cost", cost))
     labels = [] if episode is None else [as_column("episode", episode)]
     flags = [] if failed is None else [as_column("failed", failed)]
-    table = read_table(source, numbers, labels=labels, flags=flags, time=time)
-    return _assemble(table, sensed, limits, cost, labels, flags)
+    failure_cost = None if failure_cost is None else number("failure_cost", failure_cost)
+    read = functools.partial(read_table, source, numbers, labels=labels, flags=flags)
+    table = (
+        read(time=time) if time is not None else _in_order(read, named_like_times(source, numbers + labels))
+    )
+    return dataclasses.replace(
+        _assemble(table, sensed, limits, cost, labels, flags), failure_cost=failure_cost
+    )
+
+
+def _in_order(read: Callable[..., Table], clocks: list[str]) -> Table:
+    """The table, checked against the first of the `clocks` that really holds times."""
+    for clock in clocks:
+        try:
+            return read(time=clock)
+        except Backwards:
+            raise
+        except InvalidValue:
+            continue
+    return read()
 
 
 def _readings(readings: object) -> list[Column]:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from dualwire._logs.times import Times
 
 __all__ = ["Column", "Table", "column_names", "episodes", "read_table"]
 
+_TIME = re.compile(r"(t|time|timestamp|datetime|time_?(s|sec|ms|min|h))\s*([(\[].*)?", re.IGNORECASE)
 _PARQUET = (".parquet", ".parq", ".pq")
 
 
@@ -149,3 +151,10 @@ def _positions(sheet: Sheet, columns: Sequence[Column]) -> list[int]:
 
 def _place(sheet: Sheet, column: Column | None, row: int) -> str:
     return sheet.row(int(row)) + ("" if column is None else f", column {column!r}")
+
+
+def named_like_times(source: object, used: Iterable[Column]) -> list[str]:
+    """The columns, other than those `used`, whose names say that they hold the time."""
+    taken = {str(column).strip().lower() for column in used}
+    names = [name for name in column_names(source) if name != "T" and name.strip().lower() not in taken]
+    return [name for name in names if _TIME.fullmatch(name.strip())]

@@ -32,6 +32,10 @@ _PATTERNS = (
 )
 
 
+class Backwards(InvalidValue):
+    """A column holds times, and they decrease."""
+
+
 class Times:
     """Numbers as they are, and anything else as seconds from the first row.
 
@@ -67,7 +71,7 @@ class Times:
             days = np.cumsum(midnight)
             times[order] += _DAY * (days - np.maximum.accumulate(np.where(starts, days, 0)))
         if (at := first_true(steps < 0)) is not None:
-            raise InvalidValue(
+            raise Backwards(
                 f"Time runs backwards in {self._place(order[at])}, by {-steps[at]:g}"
                 f"{' s' if self._numbers is None else ''}. Sort the rows by time, or tell the runs apart."
             )

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualwire._encoder import Ports
+from dualwire._encoder import Ports, matched
 from dualwire._errors import InvalidType, InvalidValue, brief
 from dualwire._extras import require
-from dualwire._plant import Plant
+from dualwire._spaces import action_bounds
 
 _UNSTATED_HORIZON = 1000
 
@@ -43,48 +43,54 @@ class Lanes:
     def __init__(self, env: Any) -> None:
         import gymnasium
 
+        from dualwire._gym import PlantEnv
+
         self.env, self._vector = env, isinstance(env, gymnasium.vector.VectorEnv)
         self.count = env.num_envs if self._vector else 1
         self._space = env.single_observation_space if self._vector else env.observation_space
         self._actions = actions = env.single_action_space if self._vector else env.action_space
         modes = gymnasium.vector.AutoresetMode
         self._mode = modes(env.metadata.get("autoreset_mode", modes.NEXT_STEP)).name if self._vector else ""
-        if not isinstance(actions, gymnasium.spaces.Box) or actions.dtype.kind != "f":
-            raise InvalidType(f"The actions must be continuous, a Box of floats, but they are {actions}.")
-        if not actions.is_bounded() or (actions.low >= actions.high).any():
-            raise InvalidValue(
-                f"Each action needs finite bounds with low below high, but the space is {actions}. "
-                "Bound it with gymnasium.wrappers.TransformAction."
-            )
+        self._low, self._high = action_bounds(actions, "the environment")
         if not isinstance(self._space, gymnasium.spaces.Box):
             raise InvalidType(
                 f"The observations must be a Box, but they are {self._space}. "
                 "Wrap the environment in gymnasium.wrappers.FlattenObservation."
             )
-        self._low, self._high = (end.ravel().astype(float) for end in (actions.low, actions.high))
-        self._over = np.zeros(self.count, bool)
-        self.limit: int | None = getattr(env.spec, "max_episode_steps", None)
-        """The longest episode, if the environment states it."""
+        self._over, self.steps = np.zeros(self.count, bool), 0
         readings = tuple(f"reading{index}" for index in range(int(np.prod(self._space.shape))))
         names = tuple(f"action{index}" for index in range(len(self._low)))
-        inner = getattr(env.unwrapped, "envs", [env])[0].unwrapped
-        if isinstance(plant := getattr(inner, "plant", None), Plant):
-            self.limit = self.limit or plant.horizon
-            if (len(inner.observation_names), len(plant.actions)) == (len(readings), len(names)):
-                readings, names = tuple(inner.observation_names), tuple(plant.actions)
-        self.limit = (
-            self.limit or getattr(inner.spec, "max_episode_steps", None) if self._vector else self.limit
-        )
+        first = getattr(env.unwrapped, "envs", [env])[0]
+        self.horizon = _stated_limit(first) or _UNSTATED_HORIZON
+        self.constraints: tuple[str, ...] = ()
+        if isinstance(inner := first.unwrapped, PlantEnv):
+            self.constraints = tuple(inner.plant.equations.constraint_names)
+            self.horizon = _stated_limit(first) or inner.plant.horizon
+            if (len(inner.observation_names), len(inner.plant.actions)) == (len(readings), len(names)):
+                readings, names = tuple(inner.observation_names), tuple(inner.plant.actions)
         low, high = tuple(self._low.tolist()), tuple(self._high.tolist())
-        self.ports = Ports(readings, (), names, low, high, self.limit or _UNSTATED_HORIZON, False)
+        self.ports = Ports(readings, (), names, low, high, self.horizon, False)
+        self._reading_order, self._action_order = np.arange(len(readings)), np.arange(len(names))
 
-    def require_fit(self, ports: Ports) -> None:
-        """Refuse a controller with another number of readings or actions."""
+    def serve(self, ports: Ports) -> None:
+        """Give readings and take actions as a controller with these `ports` has them, if it fits."""
         own, theirs = ((len(each.inputs), len(each.actions)) for each in (self.ports, ports))
         if own != theirs:
             raise InvalidValue(
                 f"The controller has {theirs[0]} readings (sensors, then setpoints) and {theirs[1]} actions, "
                 f"but the environment has {own[0]} and {own[1]}."
+            )
+        self._reading_order = np.array(matched(ports.inputs, self.ports.inputs))
+        self._action_order = order = np.array(matched(self.ports.actions, ports.actions))
+        low, high, slack = (
+            np.take(ports.low, order),
+            np.take(ports.high, order),
+            1e-6 * (self._high - self._low),
+        )
+        if ((low < self._low - slack) | (high > self._high + slack)).any():
+            raise InvalidValue(
+                f"The controller's actions run from {low} to {high}, which is beyond the environment's "
+                f"{self._low} to {self._high}. Match them with gymnasium.wrappers.RescaleAction."
             )
 
     def reset(self, seed: int) -> np.ndarray:
@@ -95,8 +101,11 @@ class Lanes:
     def step(self, actions: np.ndarray, *, restart: bool = True) -> Move:
         """Apply `actions` (lane, action). Unless `restart`, a single environment is left at its end."""
         shape = (self.count,) * self._vector + self._actions.shape
-        given = np.minimum(np.maximum(actions, self._low), self._high).astype(self._actions.dtype)
+        given = np.minimum(np.maximum(actions[:, self._action_order], self._low), self._high).astype(
+            self._actions.dtype
+        )
         seen, reward, terminated, truncated, info = self.env.step(given.reshape(shape))
+        self.steps += self.count
         reading = following = self._rows(seen)
         cost, terminal = -np.array(reward, float).reshape(self.count), np.array(terminated, bool, ndmin=1)
         fresh = ended = terminal | truncated
@@ -109,13 +118,27 @@ class Lanes:
             pass
         elif self._mode == "SAME_STEP":
             reading = reading.copy()
-            reading[ended] = [np.ravel(each) for each in info["final_obs"][ended]]
+            reading[ended] = [np.ravel(each)[self._reading_order] for each in info["final_obs"][ended]]
+            info = self._merged(info, ended)
         elif self._vector or restart:
             following = self._rows(self.env.reset(options={"reset_mask": ended} if self._vector else None)[0])
         return Move(reading, cost, terminal, ended, following, fresh, info)
 
+    def _merged(self, info: dict[str, Any], ended: np.ndarray) -> dict[str, Any]:
+        """What is read from `info`, where the lanes that have `ended` have theirs set aside."""
+        final, going = info["final_info"], info.get("constraints", dict.fromkeys(self.constraints, 0))
+        values = {name: np.where(ended, final["constraints"][name], going[name]) for name in self.constraints}
+        return {"constraints": values} | ({"failed": final["failed"]} if "failed" in final else {})
+
     def _rows(self, observation: Any) -> np.ndarray:
-        return np.array(observation, float).reshape(self.count, -1)
+        return np.array(observation, float).reshape(self.count, -1)[:, self._reading_order]
+
+
+def _stated_limit(env: Any) -> int | None:
+    """The longest episode. A vector environment keeps a limit that was asked for in its spec's keywords."""
+    if hasattr(env, "has_wrapper_attr") and env.has_wrapper_attr("_max_episode_steps"):
+        return int(env.get_wrapper_attr("_max_episode_steps"))
+    return env.spec and env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps)  # type: ignore[no-any-return]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from dualwire._agent import Agent
 from dualwire._errors import InvalidValue, TrainingWarning
 from dualwire._numerics import Array, compiled
+from dualwire._observer import Observer
 from dualwire._q import Learned, Stage, Start, Transition
 from dualwire._results import standard_error
 from dualwire._sources import episodes
@@ -24,6 +25,15 @@ _CHECK, _CONTEST = 0.04, 0.2
 _POINTS = 10
 
 
+class _Check(NamedTuple):
+    """What the closing episodes gave. Constraints are judged by the controller's own belief."""
+
+    costs: np.ndarray
+    failure_rate: float
+    violations: dict[str, float]
+    whole: bool
+
+
 class Live(Source):
     """An environment that is stepped `steps` times at most, the closing check included."""
 
@@ -36,7 +46,7 @@ class Live(Source):
         window: int | None,
     ) -> None:
         super().__init__(lanes.ports, start, window)
-        lanes.require_fit(self.encoder.ports)
+        lanes.serve(self.encoder.ports)
         self._lanes, self.lanes, steps = lanes, lanes.count, steps or _STEPS
         if steps < _FEWEST * self.lanes:
             raise InvalidValue(
@@ -57,12 +67,13 @@ class Live(Source):
 
         @compiled
         def turn(parameters: Any, packed: Array, readings: Array, noise: Array) -> Array:
-            """Rows of the packed memory, the observation and the action that was asked for."""
+            """Rows of the packed memory, the observation, the action asked for, and its penalty."""
             memory = encoder.absorb(encoder.unpack(packed), readings)
             observation = observe(*encoder.seen(memory))
             asked = act(parameters, observation, noise)
             applied = encoder.allowed(memory, (asked + encoder.offset(memory))[:, None])[:, 0]
-            return jnp.hstack([encoder.pack(memory._replace(action=applied.T)), observation, asked])
+            memory = memory._replace(action=applied.T)
+            return jnp.hstack([encoder.pack(memory), observation, asked, encoder.penalty(memory)[:, None]])
 
         now, paid = np.empty(0), np.zeros(self.lanes)
 
@@ -81,38 +92,58 @@ class Live(Source):
             before, after, cost, terminal, ended, readings = map(np.array, zip(*rows, strict=True))
             self._meet(np.concatenate(readings))
             self._count(paid, cost, ended)
-            seen = np.s_[..., len(blank) : -actions]
-            return Transition(before[seen], before[..., -actions:], cost, after[seen], terminal, ended)
+            seen = np.s_[..., len(blank) : -1 - actions]
+            asked, penalty = before[..., -1 - actions : -1], before[..., -1]
+            return Transition(before[seen], asked, cost + penalty, after[seen], terminal, ended)
 
         return gather
 
     def close(self, last: Stage, method: str, effort: float) -> tuple[Agent, Learned, Training]:
         agent, learned = self._agent(last), last.learned
-        check = self._batches * self.lanes, self._check_seed, self._length
-        found = episodes.run(self._lanes, agent, learned, *check)
+        found = self._check(agent, learned)
         if self.start:
-            before = episodes.run(self._lanes, self.start.agent, self.start.learned, *check)
-            if not found.cost < before.cost:
-                warnings.warn(
-                    f"The new controller cost {found.cost:.5g} on the closing episodes, and start cost "
-                    f"{before.cost:.5g}, so start is kept as it was. Try more steps.",
-                    TrainingWarning,
-                    stacklevel=4,
+            before = self._check(self.start.agent, self.start.learned)
+            if shortcoming := self._shortcoming(found, before):
+                message = (
+                    f"On the closing episodes, the new controller {shortcoming}. So start is kept as it was."
                 )
+                warnings.warn(message, TrainingWarning, stacklevel=4)
                 agent, learned, found = self.start.agent, self.start.learned, before
-        whole = self._length == self._lanes.ports.horizon
         parts = np.array_split(np.array(self._finished), _POINTS)
         training = Training(
-            cost=found.cost if whole else math.nan,
-            stderr=found.stderr if whole else math.nan,
+            cost=float(found.costs.mean()) if found.whole else math.nan,
+            stderr=standard_error(found.costs) if found.whole else math.nan,
             failure_rate=found.failure_rate,
-            violations={},
+            violations=found.violations,
             method=method,
-            steps=self._used + self._reserve,
+            steps=self._lanes.steps,
             effort=effort,
             curve=[[p[-1, 0], p[:, 1].mean(), standard_error(p[:, 1])] for p in parts if len(p)],
         )
         return agent, learned, training
+
+    def _check(self, agent: Agent, learned: Learned) -> _Check:
+        seeds = self._check_seed + self.lanes * np.arange(self._batches)
+        runs = [episodes.batch(self._lanes, agent, learned, int(seed), self._length) for seed in seeds]
+        memories = np.concatenate([run.memories[np.isfinite(run.costs)] for run in runs])
+        values = compiled(lambda packed: agent.encoder.constraints(agent.encoder.unpack(packed)))(memories)
+        return _Check(
+            costs=np.concatenate([np.nansum(run.costs, axis=0) for run in runs]),
+            failure_rate=float(np.mean([run.failed for run in runs])),
+            violations={name: float(np.mean(each > 0)) for name, each in values.items()},
+            whole=self._length == self._lanes.horizon or all(run.finished.all() for run in runs),
+        )
+
+    def _shortcoming(self, new: _Check, old: _Check) -> str:
+        """Why `new` should not take the place of `old`, if there is a reason."""
+        for name, share in new.violations.items():
+            assert isinstance(self.encoder, Observer)
+            if share > max(self.encoder.model.plant.risk, old.violations[name]):
+                return f"may break the constraint {name!r} on {share:.1%} of decisions"
+        gain = old.costs - new.costs
+        if gain.mean() > np.nan_to_num(standard_error(gain)):
+            return ""
+        return f"cost {new.costs.mean():.5g}, and was not clearly below start's {old.costs.mean():.5g}"
 
     def _count(self, paid: np.ndarray, cost: np.ndarray, ended: np.ndarray) -> None:
         """Add `cost` (decision, lane) to what each lane has `paid`, and note the episodes that ended."""

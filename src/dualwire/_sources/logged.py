@@ -1,6 +1,8 @@
 """Experience from a log, and how well the log covers a controller."""
 
+import itertools
 import math
+import re
 import warnings
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from dualwire._agent import Agent
-from dualwire._encoder import Ports
+from dualwire._encoder import Ports, matched
 from dualwire._errors import InvalidValue, TrainingWarning, listing
 from dualwire._logs.log import Log
 from dualwire._numerics import Array, compiled
@@ -23,6 +25,9 @@ _SAMPLE, _POOL, _NEIGHBOURS = 1000, 50_000, 30
 _NEAR = 0.1
 """An action is covered if it is within this share of its range of those logged in like situations."""
 _POOR = 0.8
+_NUMBERED = re.compile(r"(reading|action|column)\d+")
+_LONGEST_SAVING, _BLOCK = 200, 200
+"""The most decisions whose costs a failure could save, and the rows that are handed out together."""
 
 
 class Logged(Source):
@@ -39,6 +44,16 @@ class Logged(Source):
         self._actions = log.actions[rows, _order("actions", ports.actions, log.action_names)]
         self._costs, self._failed, self._last = log.costs[rows], log.failed[rows], log.last[rows].copy()
         self._last[-1] = True
+        slack = 1e-6 * (self.view.high - self.view.low)
+        if (
+            outside := (
+                (self._actions < self.view.low - slack) | (self._actions > self.view.high + slack)
+            ).any(axis=0)
+        ).any():
+            names = listing(itertools.compress(ports.actions, outside))
+            raise InvalidValue(
+                f"The log's values of {names} go beyond the bounds that start has. Are the units the same?"
+            )
         self._meet(self._readings)
         blank = [name for name, least in zip(ports.inputs, self._met[0], strict=True) if np.isnan(least)]
         if blank and not start:
@@ -50,28 +65,39 @@ class Logged(Source):
                 f"Training needs at least {_FEWEST} decisions that are followed by a reading of the same "
                 f"episode, but the log has {self._usable.sum()}."
             )
-        self._memories = self._replay()
+        usual = max(np.quantile(self._costs[self._usable], 0.9), 0.0)
+        failure = (
+            usual * np.clip(2 * horizon, 40, _LONGEST_SAVING)
+            if log.failure_cost is None
+            else log.failure_cost
+        )
+        self._costs, self._memories = self._costs + failure * self._failed, self._replay()
+        self._given = self.allowance
 
     def transitions(self, observe: Observe) -> Transition:
         """All the rows, in order. One whose outcome was not logged has a cost of NaN."""
         encoder = self.encoder
 
-        def look(packed: Array) -> tuple[Array, Array]:
-            memory = encoder.unpack(packed)
-            return observe(*encoder.seen(memory)), encoder.offset(memory)
+        def look(packed: Array, actions: Array) -> tuple[Array, Array, Array]:
+            memory = encoder.unpack(encoder.overridden(packed, actions))
+            return observe(*encoder.seen(memory)), encoder.offset(memory), encoder.penalty(memory)
 
-        seen, offset = compiled(look)(self._memories)
+        seen, offset, penalty = compiled(look)(self._memories, self._actions)
         successor = np.where(self._last[:, None], seen, np.roll(seen, -1, axis=0))
         cost, ended = np.where(self._usable, self._costs, np.nan), self._last | ~np.roll(self._usable, -1)
         actions = np.clip(np.nan_to_num(self._actions) - offset, self.view.low, self.view.high)
-        return Transition(seen, actions, cost, successor, self._failed, ended)
+        return Transition(seen, actions, cost + penalty, successor, self._failed, ended)
 
     def gatherer(self, observe: Observe, act: Act) -> Gather:
-        everything, given = self.transitions(observe), 0
+        # A method may stop before it has had every row, so the blocks come from all over the log.
+        blocks = np.split(np.arange(self.allowance), range(_BLOCK, self.allowance, _BLOCK))
+        order = np.concatenate([blocks[i] for i in np.random.default_rng(0).permutation(len(blocks))])
+        everything, self._given = self.transitions(observe), 0
+        everything.ended[_BLOCK - 1 :: _BLOCK] = True
 
         def gather(parameters: Any, noise: np.ndarray) -> Transition:
-            nonlocal given
-            rows, given = (given + np.arange(len(noise))) % self.allowance, given + len(noise)
+            rows = order[(self._given + np.arange(len(noise))) % self.allowance]
+            self._given += len(noise)
             return Transition(*(part[rows, None] for part in everything))
 
         return gather
@@ -86,12 +112,9 @@ class Logged(Source):
                 TrainingWarning,
                 stacklevel=4,
             )
-        unknown = math.nan
-        return (
-            agent,
-            last.learned,
-            Training(unknown, unknown, unknown, {}, method, self.allowance, effort, [], coverage=coverage),
-        )
+        unknown, rows = math.nan, min(self._given, self.allowance)
+        training = Training(unknown, unknown, unknown, {}, method, rows, effort, [], coverage=coverage)
+        return agent, last.learned, training
 
     def _replay(self) -> np.ndarray:
         """The packed memory just after each row's reading."""
@@ -127,10 +150,11 @@ class Logged(Source):
 
 
 def _order(kind: str, wanted: tuple[str, ...], logged: tuple[str, ...]) -> list[int]:
-    """The log's columns, in the controller's order."""
-    if sorted(wanted) != sorted(logged):
+    """The log's columns, in the controller's order. Columns that have only numbers are taken as they come."""
+    numbered = any(all(_NUMBERED.fullmatch(name) for name in names) for names in (wanted, logged))
+    if len(wanted) != len(logged) or not (numbered or set(wanted) == set(logged)):
         raise InvalidValue(
             f"The {kind} of start are {listing(wanted)}, but the log's are {listing(logged)}. "
             "Give the log's columns those names."
         )
-    return [logged.index(name) for name in wanted]
+    return matched(wanted, logged)

@@ -15,6 +15,7 @@ import typer
 import dualwire as dw
 from dualwire._errors import DualwireError, FileError, TrainingError
 from dualwire._files import check_writable
+from dualwire._logs.sheet import Column
 from dualwire.cli.resolve import Resolved, resolve
 
 PlantArgument = Annotated[
@@ -93,3 +94,8 @@ def describe(found: dw.Training | dw.Evaluation) -> str:
 
 def print_json(result: object) -> None:
     typer.echo(json.dumps(result, allow_nan=False))
+
+
+def column_of(text: str | None, header: tuple[str, ...]) -> Column | None:
+    """Digits are a column's number, unless a column has them as its name."""
+    return int(text) if text and text.isdecimal() and text not in header else text or None

@@ -79,7 +79,7 @@ def _check(folder: Path | None, model: Path | None, name: str, width: int | None
     if not folder and not model:
         raise InvalidValue("Say what to write: --c FOLDER or --onnx FILE.")
     outputs = [folder, *c.check_destination(folder, name)] if folder else []
-    if model:
+    if model and not (folder and model.parent == folder and not folder.exists()):
         onnx_model.check_destination(model)
     if save:
         if width is None:

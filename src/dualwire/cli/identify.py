@@ -8,8 +8,16 @@ import typer
 from dualwire import _identify
 from dualwire._errors import FileError, InvalidValue
 from dualwire._identify.result import plot_format
-from dualwire._logs.table import Column, column_names
-from dualwire.cli.common import JsonOption, PlantArgument, check_output, finite, print_json, working
+from dualwire._logs.table import column_names
+from dualwire.cli.common import (
+    JsonOption,
+    PlantArgument,
+    check_output,
+    column_of,
+    finite,
+    print_json,
+    working,
+)
 from dualwire.cli.resolve import resolve
 
 
@@ -44,8 +52,8 @@ def identify(
             if plot.exists() and log.exists() and plot.samefile(log):
                 raise FileError(f"{plot} is the log itself. Choose another output.")
         header = column_names(log)
-        columns = {name: _column(text, header) for name, text in _pairs(column or []).items()}
-        fit = _identify.identify(resolved.plant, log, columns, _column(time, header))
+        columns = {name: column_of(text, header) for name, text in _pairs(column or []).items()}
+        fit = _identify.identify(resolved.plant, log, columns, column_of(time, header))
         if plot:
             fit.plot(plot)
             typer.echo(f"The plot is in {plot}", err=True)
@@ -87,8 +95,3 @@ def _pairs(options: list[str]) -> dict[str, str]:
             raise InvalidValue(f"--column is given twice for {name!r}.")
         pairs[name] = text
     return pairs
-
-
-def _column(text: str | None, header: tuple[str, ...]) -> Column | None:
-    """Digits are a column's number, unless a column has them as its name."""
-    return int(text) if text and text.isdecimal() and text not in header else text or None

@@ -14,7 +14,7 @@ from dualwire._plant import Plant
 from dualwire.gallery import PLANTS
 
 _DEFAULT_VARIABLE = "plant"
-_LOGS = (".csv", ".tsv", ".txt", ".dat", ".log", ".gz", ".parquet")
+_LOGS = (".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", ".parq", ".pq")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`dualwire train`."""
 
+import functools
 import json
 from contextlib import nullcontext
 from pathlib import Path
@@ -16,6 +17,7 @@ from dualwire.cli.common import (
     PlantArgument,
     SeedOption,
     check_output,
+    column_of,
     describe,
     load,
     print_json,
@@ -60,6 +62,9 @@ def train(
     cost: Annotated[str | None, typer.Option(metavar="COLUMN", help="A log's cost.")] = None,
     episode: Annotated[str | None, typer.Option(metavar="COLUMN", help="A log's episode labels.")] = None,
     failed: Annotated[str | None, typer.Option(metavar="COLUMN", help="A log's marks of failure.")] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A log's times, to check their order.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train a controller from a plant, an environment or a log, and save it."""
@@ -69,7 +74,7 @@ def train(
 
         options = _method_options(option or [])
         budget = None if steps is None else whole_number("steps", steps, 1)
-        source = _source(found, reading, action, cost=cost, episode=episode, failed=failed)
+        source = _source(found, reading, action, cost=cost, episode=episode, failed=failed, time=time)
         with resolve(start_plant) if start_plant else nullcontext(found) as origin:
             options |= {"start": start and load(start, origin), "window": window}
             controller = dw.train(
@@ -106,9 +111,7 @@ def _source(
     if not (readings and actions and others["cost"]):
         raise InvalidValue("A log needs --reading COLUMN, --action COLUMN=LOW:HIGH and --cost COLUMN.")
     header, bounds = column_names(found.subject), {}
-
-    def column(text: str) -> str | int:
-        return int(text) if text.isdecimal() and text not in header else text
+    column: Any = functools.partial(column_of, header=header)
 
     for text in actions:
         name, _, ends = text.rpartition("=")

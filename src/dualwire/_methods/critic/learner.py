@@ -28,6 +28,8 @@ _WILD, _NOISE, _CAREFUL_NOISE, _FADE = 0.8, 0.4, 0.1, 0.2
 _SLOW, _STRETCH = 0.15, 6
 """For this share of training the noise has slow parts. After it, stretches hold this many noisy actions.
 With slow noise in them, they would teach a gain that is too high."""
+_RECENT = 0.4
+"""The share of the steps from which stretches are kept. Older ones would tell of a worse controller."""
 _SHORTEST_OUTING = 12
 _HOLD = 0.25
 """The share of training in which the critics learn what a start does, and the wires hold still."""
@@ -44,6 +46,7 @@ def learn(source: Source, rng: np.random.Generator, effort: float, discount: flo
     replay = Replay(source.allowance if logged else min(source.allowance, _CAPACITY))
 
     length = math.ceil(_STRETCH / len(source.view.low))
+    replays, recent = [replay], Replay(math.ceil(_RECENT * min(source.allowance, _CAPACITY)))
     total = source.allowance // source.lanes
     first = math.ceil(_HOLD * total if start else min(_RANDOM * total, _MOST_RANDOM / source.lanes))
     if isinstance(source, Logged):
@@ -58,13 +61,17 @@ def learn(source: Source, rng: np.random.Generator, effort: float, discount: flo
 
     with ThreadPoolExecutor(1) as worker:
         for turn in range(rounds):
-            seen, acting, done = varied(replay, rng, SAMPLE), trainer.own, (turn + 1) / rounds
+            seen, acting, done = varied(replays, rng, SAMPLE), trainer.own, (turn + 1) / rounds
             blur = rng.standard_normal(seen.action.shape, np.float32).clip(-2, 2)
             pending = worker.submit(trainer.practise, seen, blur, turn, turn > _HOLD * rounds * bool(start))
             due = 0 if logged else first + int((total - first) * min(done / 0.95, 1)) - explorer.decisions
             if due >= _SHORTEST_OUTING:
                 noise, slow = (_CAREFUL_NOISE if start else _NOISE) * _FADE**done, done < _SLOW
-                replay.add(stretches(explorer(acting, due, noise, slow), discount, 1 if slow else length))
+                outing = explorer(acting, due, noise, slow)
+                replay.add(stretches(outing, discount))
+                if not slow:
+                    replays = [replay, recent]
+                    recent.add(stretches(outing, discount, length))
             pending.result()
             yield Stage(q, trainer.learned, done, 0, done == 1)
 

@@ -38,9 +38,12 @@ def stretches(seen: Transition, discount: float, length: int = 1) -> Stretch:
     return whole
 
 
-def varied(replay: Replay, rng: np.random.Generator, count: int) -> Stretch:
+def varied(replays: list[Replay], rng: np.random.Generator, count: int) -> Stretch:
     """A sample in which unusual observations count for more, as most of a good episode is spent at rest."""
-    pool = replay.sample(rng, 2 * count)
+    drawn = [replay.sample(rng, 2 * count // len(replays)) for replay in replays]
+    pool = Stretch(
+        *(np.stack(parts, axis=1).reshape(-1, *parts[0].shape[1:]) for parts in zip(*drawn, strict=True))
+    )
     squares = (pool.observation - pool.observation[:256].mean(axis=0)) ** 2
     weight = 0.1 + np.minimum(squares @ (1 / (squares[:256].mean(axis=0) + 1e-200)) / squares.shape[1], 4)
     rows = rng.choice(len(weight), count, p=weight / weight.sum())
