@@ -35,8 +35,10 @@ def compiled[**P, R](function: Callable[P, R], *, fetch: bool = True) -> Callabl
 def prepared(function: Callable[..., Array], *examples: np.ndarray) -> Callable[..., np.ndarray]:
     """`function`, compiled now for the CPU and for arguments like `examples`."""
     cpu = jax.sharding.make_single_device_sharding(jax.devices("cpu")[0])
+    # The usual schedule spreads the work over threads, which takes longer than such a small job itself.
+    options = _COMPILER_OPTIONS | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
     with jax.enable_x64(True):
-        jitted = jax.jit(function, in_shardings=cpu, out_shardings=cpu, compiler_options=_COMPILER_OPTIONS)
+        jitted = jax.jit(function, in_shardings=cpu, out_shardings=cpu, compiler_options=options)
         executable = jitted.lower(*examples).compile()
 
     def call(*arguments: np.ndarray) -> np.ndarray:
