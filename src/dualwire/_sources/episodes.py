@@ -36,9 +36,9 @@ def run(lanes: Lanes, agent: Agent, learned: Learned, episodes: int, seed: int) 
         found, wanted = batch(lanes, agent, learned, seed + first, longest), slice(episodes - first)
         totals.append(np.nansum(found.costs[:, wanted], axis=0))
         failed.append(found.failed[wanted])
-        made += np.isfinite(found.costs[:, wanted]).sum()
+        made += int(np.isfinite(found.costs[:, wanted]).sum())
         broken = {
-            name: broken.get(name, 0) + (v[:, wanted] > 0).sum() for name, v in found.constraints.items()
+            name: broken.get(name, 0) + int((v[:, wanted] > 0).sum()) for name, v in found.constraints.items()
         }
         if first * max(lanes.horizon, len(found.costs)) < _MOST_RECORDED:
             surprised = encoder.surprised(encoder.unpack(np.concatenate(found.memories)))
