@@ -28,7 +28,8 @@ def evaluate(controller: Controller, plant: Any, episodes: int | None = None, se
             lanes.serve(controller._ports)
             return run(lanes, controller._agent, controller._learned, episodes, seed)
     episodes, seed = check_run(controller, plant, 1000 if episodes is None else episodes, seed)
-    return Bench(plant).run(contender(controller), episodes, seed, beliefs=True)
+    found: Evaluation = Bench(plant).run(contender(controller), episodes, seed, beliefs=True)
+    return found
 
 
 def contender(controller: Controller) -> Contender:

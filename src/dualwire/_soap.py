@@ -30,7 +30,7 @@ def start(weights: Weights) -> Soap:
     bases = {name: tuple(np.eye(n, dtype=w.dtype) for n in w.shape) for name, w in weights.items()}
     blank = jax.eval_shape(_ADAM.init, weights), bases
     adam, covariances = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), blank)
-    return jax.device_put(Soap(adam, covariances, bases))  # type: ignore[no-any-return, arg-type]
+    return jax.device_put(Soap(adam, covariances, bases))  # type: ignore[no-any-return]
 
 
 def direction(state: Soap, gradients: Weights) -> tuple[Weights, Soap]:

@@ -156,7 +156,7 @@ def literal(number: np.generic) -> str:
     if not np.isfinite(number):
         cast = "(double)" * (number.dtype == DOUBLE)
         return f"{cast}NAN" if np.isnan(number) else f"{'-' * bool(number < 0)}{cast}INFINITY"
-    return str(number) + "f" * (number.dtype == FLOAT)
+    return str(number) + ("f" if number.dtype == FLOAT else "")
 
 
 def _fixed(view: View) -> str | None:

@@ -87,7 +87,7 @@ def _scatter(op: str | None, graph: Graph, x: Value, indices: Value, updates: Va
     def placed(changes: jax.Array) -> jax.Array:
         numbers, mode = params["dimension_numbers"], params["mode"]
         moved = jax.lax.scatter_add(np.zeros(x.shape), fixed.astype(int), changes, numbers, mode=mode)
-        return moved.ravel() @ np.arange(1.0, x.size + 1)
+        return jax.numpy.dot(moved.ravel(), np.arange(1.0, x.size + 1))
 
     places = np.asarray(jax.jit(jax.grad(placed))(np.zeros(updates.shape)), int).ravel() - 1
     result, waiting = x.flatten(), np.flatnonzero(places >= 0)

@@ -45,7 +45,7 @@ class View(NamedTuple):
     @property
     def whole(self) -> bool:
         """Whether it is all of the node, in order."""
-        return np.array_equal(self.elements.ravel(), np.arange(self.node.size))
+        return bool(np.array_equal(self.elements.ravel(), np.arange(self.node.size)))
 
 
 @dataclasses.dataclass(eq=False)
