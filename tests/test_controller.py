@@ -344,7 +344,11 @@ def test_importing_training_and_running_change_no_global_setting(car):
 
     car.q(car.step(START))
     dw.evaluate(car, car.plant, episodes=4)
-    untouched, now = before[0], jax.config.values
+    shared = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")  # by conftest.py
+    untouched, now = (
+        {name: value for name, value in before[0].items() if name not in shared},
+        jax.config.values,
+    )
     assert {name: repr(now[name]) for name in untouched} == untouched
     assert jnp.zeros(1).dtype == np.float32
 
