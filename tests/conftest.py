@@ -30,4 +30,4 @@ def car():
 
 @pytest.fixture(scope="session")
 def beacon():
-    return dw.train(dw.gallery.beacon(), effort=0.4, progress=False)
+    return dw.train(dw.gallery.beacon(), effort=0.7, progress=False)

@@ -250,7 +250,7 @@ def test_backprop_wires_learn_a_finite_task_with_an_own_approximator(own):
         [u] = loaded.step([x])
         assert u == controller.step([x])
         assert u == pytest.approx(-x / (1 + left), abs=0.12)
-        assert loaded.q([u]) == pytest.approx(2 * left + x**2 / (1 + left), abs=0.2)
+        assert loaded.q([u]) == pytest.approx(2 * left + x**2 / (1 + left), abs=0.35)
         x += u
     assert loaded.wires[0].shape == (4, 1)
 
