@@ -70,6 +70,12 @@ def test_the_findings_are_in_plain_words(sought):
         sought["oracel"]
 
 
+def test_weak_baselines_are_not_taken_for_a_gain_from_probing(sought):
+    results = {**sought, "oracle": sought["adaptive"]}
+    weak = Comparison(results, sought.plant, sought._training, least=0.0, trained_on=None)
+    assert "beats even the oracle" in weak.findings[1]
+
+
 def judged(sought, controller=None, plant=None, **training):
     """The verdict with other figures for the controller, the plant or the training."""
     results = {**sought, "controller": dataclasses.replace(sought["controller"], **controller or {})}

@@ -94,16 +94,21 @@ class Comparison(Mapping[str, Evaluation]):
     @property
     def findings(self) -> tuple[str, ...]:
         """What adapting gained, what probing gained, and what not knowing still costs."""
+        probing, ahead = self._step("Probing", "adaptive"), self.gap("oracle")
+        if ahead.significant and ahead.mean > _SLIGHT * abs(self["oracle"].cost):
+            probing = (
+                "Probing cannot be priced: the controller beats even the oracle, so the baselines are weak."
+            )
         if not any(
             isinstance(prior, Distribution) for prior in (*self.plant.params.values(), *self._priors.values())
         ):
             return (
                 "No param is unknown, so there is nothing to adapt to.",
-                self._step("Probing", "adaptive"),
+                probing,
             )
         return (
             self._step("Adapting", "fixed", "adaptive"),
-            self._step("Probing", "adaptive"),
+            probing,
             self._step("Not knowing", "controller", "oracle"),
         )
 
