@@ -32,6 +32,12 @@ class Ports(NamedTuple):
         """The entries of one reading."""
         return (*self.readings, *self.setpoints)
 
+    def exceeded(self, actions: np.ndarray) -> np.ndarray:
+        """For each action, whether any of `actions` (row, action) is out of bounds by more than rounding."""
+        low, high = np.array(self.low), np.array(self.high)
+        slack = 1e-6 * (high - low)
+        return ((actions < low - slack) | (actions > high + slack)).any(axis=0)
+
 
 class View:
     """A belief as a short vector, unscaled. A window's belief is such a vector already."""

@@ -1,5 +1,6 @@
 """A logged run, checked against the plant and put under its names."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -8,8 +9,7 @@ import numpy as np
 from dualwire._arguments import check_known
 from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing
 from dualwire._identify.dynamics import Dynamics
-from dualwire._logs.table import Column, Table, named_like_times, read_table
-from dualwire._logs.times import Backwards
+from dualwire._logs.table import Column, Table, clocked_tables, read_table
 from dualwire._numerics import wrap
 from dualwire._plant import Plant
 
@@ -112,13 +112,8 @@ def _refuse(table: Table, column: Column, wrong: np.ndarray, fault: str) -> None
 
 def _refuse_unused_time(plant: Plant, source: object, used: list[Column]) -> None:
     """Rows are taken to be one decision apart, which a column of times must not contradict."""
-    for name in named_like_times(source, used):
-        try:
-            steps = np.diff(np.asarray(read_table(source, [], time=name).time))
-        except Backwards:
-            raise
-        except InvalidValue:
-            continue  # It holds something other than times.
+    for name, table in clocked_tables(functools.partial(read_table, source, []), source, used):
+        steps = np.diff(np.asarray(table.time))
         if (plant.ode or plant.dt != 1) and not np.allclose(steps, plant.dt, rtol=0.01, atol=0):
             raise InvalidValue(
                 f"With no time given, rows are taken to be dt={plant.dt:g} apart, but the steps of the "

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from dualwire._logs.costs import CostFunction, fill_costs
 from dualwire._logs.datasets import is_dataset, read_dataset
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import Column, as_column
-from dualwire._logs.table import Table, column_names, episodes, named_like_times, read_table
-from dualwire._logs.times import Backwards
+from dualwire._logs.table import Table, clocked_tables, column_names, episodes, read_table
 
 
 def read_log(
@@ -66,24 +65,11 @@ def read_log(
     flags = [] if failed is None else [as_column("failed", failed)]
     failure_cost = None if failure_cost is None else number("failure_cost", failure_cost)
     read = functools.partial(read_table, source, numbers, labels=labels, flags=flags)
-    table = (
-        read(time=time) if time is not None else _in_order(read, named_like_times(source, numbers + labels))
-    )
+    clocked = clocked_tables(read, source, numbers + labels) if time is None else iter(())
+    table = first[1] if (first := next(clocked, None)) else read(time=time)
     return dataclasses.replace(
         _assemble(table, sensed, limits, cost, labels, flags), failure_cost=failure_cost
     )
-
-
-def _in_order(read: Callable[..., Table], clocks: list[str]) -> Table:
-    """The table, checked against the first of the `clocks` that really holds times."""
-    for clock in clocks:
-        try:
-            return read(time=clock)
-        except Backwards:
-            raise
-        except InvalidValue:
-            continue
-    return read()
 
 
 def _readings(readings: object) -> list[Column]:

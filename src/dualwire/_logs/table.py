@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from dualwire._logs.cells import Flags, Labels, Marks, Numbers
 from dualwire._logs.frames import FrameSheet, ParquetSheet
 from dualwire._logs.sheet import Column, Place, Sheet, as_column
 from dualwire._logs.text import TextSheet
-from dualwire._logs.times import Times
+from dualwire._logs.times import Backwards, Times
 
 __all__ = ["Column", "Table", "column_names", "episodes", "read_table"]
 
@@ -153,8 +153,17 @@ def _place(sheet: Sheet, column: Column | None, row: int) -> str:
     return sheet.row(int(row)) + ("" if column is None else f", column {column!r}")
 
 
-def named_like_times(source: object, used: Iterable[Column]) -> list[str]:
-    """The columns, other than those `used`, whose names say that they hold the time."""
+def clocked_tables(
+    read: Callable[..., Table], source: object, used: Iterable[Column]
+) -> Iterator[tuple[str, Table]]:
+    """Each column not `used` that is named like a time and holds one, with `read(time=name)`."""
     taken = {str(column).strip().lower() for column in used}
-    names = [name for name in column_names(source) if name != "T" and name.strip().lower() not in taken]
-    return [name for name in names if _TIME.fullmatch(name.strip())]
+    for name in column_names(source):
+        if _TIME.fullmatch(name.strip()) and name != "T" and name.strip().lower() not in taken:
+            try:
+                table = read(time=name)
+            except Backwards:
+                raise
+            except InvalidValue:
+                continue  # It holds something other than times.
+            yield name, table

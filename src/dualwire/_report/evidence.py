@@ -1,7 +1,6 @@
 """Everything that a report needs to simulate, gathered once."""
 
 import dataclasses
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -57,14 +56,12 @@ def gather(controller: Controller, plant: Plant, episodes: int, seed: int, progr
     """Run the comparison, the widened plant and the slices of Q."""
     episodes, seed = check_run(controller, plant, episodes, seed)
     trained_on = controller.plant
-    with ThreadPoolExecutor(1) as worker:
-        wider = worker.submit(stress, controller, plant, episodes, seed)
-        comparison = compare(controller, plant, episodes, seed, progress=progress)
+    comparison = compare(controller, plant, episodes, seed, progress=progress)
     result = comparison["controller"]
     recorded = result.costs[: len(result.trajectories.costs)]
     typical = int(np.argsort(recorded, kind="stable")[len(recorded) // 2])
     with progress_bar(progress) as show:
-        show("Slicing Q", None)
+        show("Trying a wider plant", None)
         evidence = Evidence(
             plant=plant,
             trained_on=trained_on,
@@ -74,7 +71,7 @@ def gather(controller: Controller, plant: Plant, episodes: int, seed: int, progr
             typical=typical,
             targets=targets(plant, result),
             slices=slices(controller, result, typical),
-            stress=wider.result(),
+            stress=stress(controller, plant, episodes, seed),
         )
-        show("Sliced Q", 1.0)
+        show("Tried a wider plant", 1.0)
     return evidence

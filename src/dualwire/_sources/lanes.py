@@ -61,14 +61,15 @@ class Lanes:
         readings = tuple(f"reading{index}" for index in range(int(np.prod(self._space.shape))))
         names = tuple(f"action{index}" for index in range(len(self._low)))
         first = getattr(env.unwrapped, "envs", [env])[0]
-        self.horizon = _stated_limit(first) or _UNSTATED_HORIZON
+        usual = _UNSTATED_HORIZON
         self.constraints: tuple[str, ...] = ()
         if isinstance(inner := first.unwrapped, PlantEnv):
             self.constraints = tuple(inner.plant.equations.constraint_names)
-            self.horizon = _stated_limit(first) or inner.plant.horizon
+            usual = inner.plant.horizon
             if (len(inner.observation_names), len(inner.plant.actions)) == (len(readings), len(names)):
                 readings, names = tuple(inner.observation_names), tuple(inner.plant.actions)
         low, high = tuple(self._low.tolist()), tuple(self._high.tolist())
+        self.horizon = _stated_limit(first) or usual
         self.ports = Ports(readings, (), names, low, high, self.horizon, False)
         self._reading_order, self._action_order = np.arange(len(readings)), np.arange(len(names))
 
@@ -82,12 +83,8 @@ class Lanes:
             )
         self._reading_order = np.array(matched(ports.inputs, self.ports.inputs))
         self._action_order = order = np.array(matched(self.ports.actions, ports.actions))
-        low, high, slack = (
-            np.take(ports.low, order),
-            np.take(ports.high, order),
-            1e-6 * (self._high - self._low),
-        )
-        if ((low < self._low - slack) | (high > self._high + slack)).any():
+        low, high = np.take(ports.low, order), np.take(ports.high, order)
+        if self.ports.exceeded(np.array([low, high])).any():
             raise InvalidValue(
                 f"The controller's actions run from {low} to {high}, which is beyond the environment's "
                 f"{self._low} to {self._high}. Match them with gymnasium.wrappers.RescaleAction."

@@ -56,8 +56,8 @@ class Live(Source):
         each, horizon = steps // self.lanes // (2 if start else 1), lanes.ports.horizon
         self._length = min(horizon, each // 4)
         self._batches = max(int((_CONTEST if start else _CHECK) * each / horizon), 1)
-        self._reserve = self._batches * self._length * self.lanes * (2 if start else 1)
-        self.allowance, self._used = steps - self._reserve, 0
+        reserve = self._batches * self._length * self.lanes * (2 if start else 1)
+        self.allowance, self._used = steps - reserve, 0
         self._finished: list[tuple[Any, float]] = []
         """For each episode of training, the steps so far and its cost."""
 

@@ -44,12 +44,7 @@ class Logged(Source):
         self._actions = log.actions[rows, _order("actions", ports.actions, log.action_names)]
         self._costs, self._failed, self._last = log.costs[rows], log.failed[rows], log.last[rows].copy()
         self._last[-1] = True
-        slack = 1e-6 * (self.view.high - self.view.low)
-        if (
-            outside := (
-                (self._actions < self.view.low - slack) | (self._actions > self.view.high + slack)
-            ).any(axis=0)
-        ).any():
+        if (outside := ports.exceeded(self._actions)).any():
             names = listing(itertools.compress(ports.actions, outside))
             raise InvalidValue(
                 f"The log's values of {names} go beyond the bounds that start has. Are the units the same?"
