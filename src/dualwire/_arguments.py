@@ -1,8 +1,7 @@
-"""Checks on the arguments of `Plant`. Most return a normalised, read-only copy of what they were given."""
+"""Checks on one argument at a time. Most return a normalised, read-only copy of what they were given."""
 
 import functools
 import inspect
-import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
@@ -10,7 +9,7 @@ import jax
 import numpy as np
 
 from dualwire._devices import Action, Sensor
-from dualwire._distributions import Choice, Continuous, Distribution, support
+from dualwire._distributions import Continuous, Distribution
 from dualwire._errors import (
     InvalidType,
     InvalidValue,
@@ -21,9 +20,6 @@ from dualwire._errors import (
     suggestion,
     unknown_name,
 )
-
-MOST_COMBINATIONS = 128
-"""The belief runs one filter for each combination of `Choice` values."""
 
 
 def explain_keywords[**Arguments](init: Callable[Arguments, None]) -> Callable[Arguments, None]:
@@ -203,47 +199,3 @@ def check_known(argument: str, given: Iterable[str], kind: str, known: Collectio
     for name in given:
         if name not in known:
             raise UnknownName(f"In {argument}: {unknown_name(kind, name, known)}")
-
-
-def check_priors(
-    states: Mapping[str, float | Distribution], params: Mapping[str, float | Distribution]
-) -> None:
-    """Refuse priors that one belief cannot hold."""
-    shared = [name for name in states if name in params]
-    if shared:
-        raise InvalidValue(f"A name cannot be both a state and a param: rename {listing(shared)} in one.")
-    for name, start in states.items():
-        if isinstance(start, Distribution) and (start.switch or start.drift):
-            raise InvalidValue(
-                f"The start of the state {name!r} cannot switch or drift: only params and setpoints do. "
-                "Give a state process_noise, or let it depend on a param that does."
-            )
-    sizes = {name: len(v.values) for name, v in {**states, **params}.items() if isinstance(v, Choice)}
-    combinations = math.prod(sizes.values())
-    if combinations > MOST_COMBINATIONS:
-        raise InvalidValue(
-            f"The Choice values of {listing(sizes)} make {combinations} combinations, and the limit is "
-            f"{MOST_COMBINATIONS}, as each needs its own filter. Use fewer values, or a continuous "
-            "distribution such as Uniform."
-        )
-
-
-def check_setpoints(setpoints: Iterable[str], params: Collection[str], readings: Collection[str]) -> None:
-    """Refuse a setpoint whose name is taken, in `p` or in what `step` is given."""
-    for name in setpoints:
-        if name in params or name in readings:
-            other = "param" if name in params else "reading"
-            raise InvalidValue(f"A name cannot be both a setpoint and a {other}: rename {name!r} in one.")
-
-
-def check_starts(
-    states: Mapping[str, float | Distribution], limits: Mapping[str, tuple[float, float]]
-) -> None:
-    """Refuse a start that has no chance of being within its limits."""
-    for name, (low, high) in limits.items():
-        if not any(
-            low <= a <= high if a == b else max(a, low) < min(b, high) for a, b in support(states[name])
-        ):
-            raise InvalidValue(
-                f"The state {name!r} starts at {states[name]}, outside its limits ({low}, {high})."
-            )

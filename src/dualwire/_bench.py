@@ -15,12 +15,9 @@ from dualwire._observer import Observer
 from dualwire._plant import Plant
 from dualwire._prober import Prober
 from dualwire._q import Learned
-from dualwire._results import Evaluation, Trajectories, standard_error
+from dualwire._results import Evaluation, Trajectories, recordable, standard_error
 from dualwire._simulator import Decision, Simulator
 from dualwire._survey import survey
-
-_MOST_RECORDED = 1_000_000
-"""Trajectories are kept for as many of the first episodes as have this many decisions together."""
 
 
 class Contender(NamedTuple):
@@ -51,7 +48,10 @@ class Bench:
         inputs = [*plant.readings, *plant.setpoints]
         reading_order = [inputs.index(name) for name in own.inputs]
         action_order = [own.actions.index(name) for name in plant.actions]
-        kept, memory = min(episodes, _MOST_RECORDED // plant.horizon), encoder.blank
+        constraints = plant.equations.constraint_names
+        # Every contender keeps the same episodes, so each counts the belief's means and spreads.
+        width = 3 * (model.count + len(model.choices)) + len(inputs) + len(plant.actions) + len(constraints)
+        kept, memory = min(episodes, recordable(plant.horizon, width)), encoder.blank
 
         def policy(readings: np.ndarray, before: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
             nonlocal memory
@@ -59,7 +59,6 @@ class Bench:
             actions, memory = agent.act(contender.learned, told, before)
             return actions[:, action_order], memory
 
-        constraints = plant.equations.constraint_names
         broken, made, failed = np.zeros(len(constraints)), np.zeros(episodes), np.zeros(episodes, bool)
         starts: dict[str, np.ndarray] = {}
         records: dict[str, dict[str, np.ndarray]] = {}

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dualwire._errors import InvalidValue, number, positive_number, share, whole_number
+from dualwire._sizes import LONGEST_HORIZON, require_at_most
 
-LONGEST_DELAY = 100
+_LONGEST_DELAY = 100
 """Each decision of dead time is one more input of the controller."""
 
 
@@ -36,9 +37,9 @@ class Action:
             raise InvalidValue(f"Action's start of {start:g} is outside its bounds ({low:g}, {high:g}).")
         slew = None if self.max_change is None else positive_number("Action's max_change", self.max_change)
         delay = whole_number("Action's delay (in decisions)", self.delay, 0)
-        if delay > LONGEST_DELAY:
+        if delay > _LONGEST_DELAY:
             raise InvalidValue(
-                f"Action's delay must be at most {LONGEST_DELAY} decisions, not {delay}. Decide less often."
+                f"Action's delay must be at most {_LONGEST_DELAY} decisions, not {delay}. Decide less often."
             )
         for name, value in {
             "low": low,
@@ -73,6 +74,7 @@ class Sensor:
         if self.sd < 0:
             raise InvalidValue(f"Sensor's sd cannot be negative, but got {self.sd:g}.")
         object.__setattr__(self, "every", whole_number("Sensor's every (in decisions)", self.every, 1))
+        require_at_most("Sensor's every (in decisions)", self.every, LONGEST_HORIZON)
         object.__setattr__(self, "dropout", share("Sensor's dropout", self.dropout))
         if self.dropout == 1:
             raise InvalidValue("A Sensor with a dropout of 1 never reads. Leave it out of sensors.")

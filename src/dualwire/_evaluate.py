@@ -7,10 +7,13 @@ from dualwire._controller import Controller, require_controller
 from dualwire._errors import InvalidValue, listing, whole_number
 from dualwire._plant import Plant, require_plant
 from dualwire._results import Evaluation
+from dualwire._sizes import require_at_most
 from dualwire._sources.episodes import run
 from dualwire._sources.lanes import is_environment, lanes_of
 
 _MOST_EPISODES = 1_000_000
+_MOST_DECISIONS = _MOST_NUMBERS = 1_000_000_000
+"""Over all the episodes: the decisions, and the numbers in the beliefs, which are all held at once."""
 
 
 def evaluate(controller: Controller, plant: Any, episodes: int | None = None, seed: int = 0) -> Evaluation:
@@ -41,15 +44,18 @@ def check_run(controller: Controller, plant: Plant, episodes: int, seed: int) ->
     """`episodes` and `seed` as ints, if the controller can run that on the plant."""
     episodes, seed = _counts(controller, episodes, seed)
     _require_match(controller, plant)
+    require_at_most(
+        f"With a horizon of {plant.horizon:,}, episodes", episodes, _MOST_DECISIONS // plant.horizon
+    )
+    size = len(controller._encoder.blank)
+    require_at_most(f"With a belief of {size:,} numbers, episodes", episodes, _MOST_NUMBERS // size)
     return episodes, seed
 
 
 def _counts(controller: Controller, episodes: int, seed: int) -> tuple[int, int]:
     require_controller("controller", controller)
     episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
-    if episodes > _MOST_EPISODES:
-        raise InvalidValue(f"episodes must be at most {_MOST_EPISODES:,}, but got {episodes:,}.")
-    return episodes, seed
+    return require_at_most("episodes", episodes, _MOST_EPISODES), seed
 
 
 def _require_match(controller: Controller, plant: Plant) -> None:

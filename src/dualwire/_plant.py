@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from dualwire import _arguments as arguments
+from dualwire._consistency import check_declared, check_traced
 from dualwire._devices import Action, Sensor
 from dualwire._distributions import Distribution
 from dualwire._equations import ActionFunction, Equations, StateFunction
 from dualwire._errors import (
     InvalidType,
-    InvalidValue,
     ReadOnly,
     brief,
     listing,
@@ -20,8 +20,6 @@ from dualwire._errors import (
     whole_number,
 )
 from dualwire._probe import probe
-
-LONGEST_HORIZON = 100_000
 
 
 class Plant:
@@ -118,8 +116,7 @@ class Plant:
         )
         self.angles: tuple[str, ...] = arguments.names("angles", angles)
 
-        self._check_numbers()
-        self._check_functions(has_dt=dt is not None)
+        check_declared(self, has_dt=dt is not None)
         given = {} if callable(self.sensor_noise) else self.sensor_noise
         devices = {name: v if isinstance(v, Sensor) else Sensor(v) for name, v in given.items()}
         self.equations: Equations = Equations(
@@ -138,10 +135,7 @@ class Plant:
         )
         self.readings: tuple[str, ...] = self.equations.readings
         self.devices: tuple[Sensor, ...] = tuple(devices.get(name, Sensor(0.0)) for name in self.readings)
-        arguments.check_known("sensor_noise", devices, "reading", self.readings)
-        arguments.check_setpoints(self.setpoints, self.params, self.readings)
-        wrappable = dict.fromkeys([*self.states, *self.readings])
-        arguments.check_known("angles", self.angles, "state or reading", wrappable)
+        check_traced(self)
         probe(self.equations, self.states, self.actions, {**self.params, **self.setpoints}, self.horizon)
 
         # A copy starts from dt and finite as they were given, not as they were filled in.
@@ -166,36 +160,6 @@ class Plant:
             same = {name for name, prior in params.items() if prior == self.params.get(name)}
             changes["correlations"] = {pair: r for pair, r in self.correlations.items() if same >= set(pair)}
         return Plant(**{**self._declared, **changes})
-
-    def _check_numbers(self) -> None:
-        if not self.states or not self.actions:
-            raise InvalidValue(f"{'actions' if self.states else 'states'} must have at least one entry.")
-        if self.horizon > LONGEST_HORIZON:
-            raise InvalidValue(
-                f"horizon must be at most {LONGEST_HORIZON:,} decisions, but got {self.horizon:,}. Decide "
-                "less often; in a task that goes on, horizon need only reach as far ahead as matters."
-            )
-        arguments.check_priors(self.states, self.params)
-        arguments.check_known("process_noise", self.process_noise, "state", self.states)
-        arguments.check_known("limits", self.limits, "state", self.states)
-        arguments.check_starts(self.states, self.limits)
-
-    def _check_functions(self, has_dt: bool) -> None:
-        if self.ode is None and self.step is None:
-            raise InvalidValue("Plant needs dynamics: ode (the time derivative) or step (the next state).")
-        if self.ode is not None and not has_dt:
-            raise InvalidValue("A plant with an ode needs dt, the time between decisions.")
-        arguments.check_function("cost", self.cost, "xup")
-        for name, function, signals in (
-            ("ode", self.ode, "xup"),
-            ("step", self.step, "xup"),
-            ("sensors", self.sensors, "xp"),
-            ("sensor_noise", self.sensor_noise if callable(self.sensor_noise) else None, "xp"),
-            ("constraints", self.constraints, "xup"),
-            ("final_cost", self.final_cost, "xp"),
-        ):
-            if function is not None:
-                arguments.check_function(name, function, signals)
 
     def __setattr__(self, name: str, value: object) -> None:
         # _declared is the last attribute that __init__ sets.

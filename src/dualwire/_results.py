@@ -10,6 +10,9 @@ from dualwire._errors import listing
 if TYPE_CHECKING:
     import pandas
 
+_MOST_DECISIONS, _MOST_VALUES = 1_000_000, 50_000_000
+"""What trajectories may hold, over all their episodes."""
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Trajectories:
@@ -76,6 +79,11 @@ class Evaluation:
             f"Evaluation(cost={self.cost:.5g}, stderr={self.stderr:.2g}, "
             f"failure_rate={self.failure_rate:.3g}, {broken}episodes={self.episodes})"
         )
+
+
+def recordable(horizon: int, signals: int) -> int:
+    """How many of the first episodes have their trajectories kept. It is at least one."""
+    return max(min(_MOST_DECISIONS, _MOST_VALUES // signals) // horizon, 1)
 
 
 def standard_error(totals: np.ndarray) -> float:

@@ -20,6 +20,7 @@ FORMAT = 1
 _KEY = "dualwire"
 _CONTROLLER, _PROBE = "controller/", "probe/"
 _MOST_DIFFERENCES_SHOWN = 6
+_MOST_BYTES = 2_000_000_000
 
 
 def write(
@@ -37,7 +38,9 @@ def write(
     # The checksum is of the values as they will be read back.
     header = json.loads(_json({"format": FORMAT, "plant": declared, "settings": dict(settings)}))
     header["checksum"] = checksum(header, tensors)
-    write_whole(path, safetensors.numpy.save(tensors, metadata={_KEY: _json(header)}))
+    content = safetensors.numpy.save(tensors, metadata={_KEY: _json(header)})
+    _check_size(path, len(content))
+    write_whole(path, content)
 
 
 def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -63,11 +66,12 @@ def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dic
 
 def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with reporting("read", path), path.open("rb") as file:
-        start = file.read(64)
+        start, size = file.read(64), path.stat().st_size
     # The metadata comes first, so even a file that was cut short shows whether it is one of ours.
     if f'"__metadata__":{{"{_KEY}"'.encode() not in start:
         reason = "dualwire did not write it, or its first bytes are damaged" if start else "it is empty"
         raise FileError(f"{path} is not a saved controller: {reason}.")
+    _check_size(path, size)
 
     try:
         with reporting("read", path), safetensors.safe_open(path, framework="numpy") as saved:
@@ -85,6 +89,13 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     if header.pop("checksum", None) != checksum(header, tensors):
         raise FileError(f"{path} is damaged: it does not match its checksum. Copy it or save it again.")
     return header, tensors
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > _MOST_BYTES:
+        raise FileError(
+            f"A saved controller may have {_MOST_BYTES / 1e9:g} GB, but {path} takes {size:,} bytes."
+        )
 
 
 def under(prefix: str, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

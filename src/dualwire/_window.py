@@ -8,6 +8,7 @@ import numpy as np
 from dualwire._encoder import Encoder, Ports, View
 from dualwire._errors import InvalidValue
 from dualwire._numerics import Array
+from dualwire._sizes import MOST_SIGNALS, require_at_most
 
 _MOST_FEATURES = 1024
 _MARGIN = 0.1
@@ -38,6 +39,7 @@ class Window(Encoder):
                 f"{inputs:,} readings with window={depth} make {count:,} inputs, and the most is "
                 f"{_MOST_FEATURES:,}. Images are not supported."
             )
+        require_at_most("The number of actions", actions, MOST_SIGNALS)
         past = [*(f"change of {name}" for name in ports.inputs), *ports.actions]
         names = (*ports.inputs, *(f"{name}, {age + 1} ago" for age in range(depth) for name in past))
         self.depth, self._met = depth, None if met is None else np.array(met)

@@ -6,12 +6,11 @@ import numpy as np
 
 from dualwire._agent import Agent
 from dualwire._q import Learned
-from dualwire._results import Evaluation, Trajectories, standard_error
+from dualwire._results import Evaluation, Trajectories, recordable, standard_error
 from dualwire._sources.lanes import Lanes
 
 _LONGEST = 10_000
 """An episode is cut here, unless the environment states a longer limit."""
-_MOST_RECORDED = 1_000_000
 
 
 class Batch(NamedTuple):
@@ -32,6 +31,7 @@ def run(lanes: Lanes, agent: Agent, learned: Learned, episodes: int, seed: int) 
     """Episode i starts from `reset(seed=seed + i)`."""
     totals, failed, made, broken, records = [], [], 0, dict[str, int](), []
     encoder, longest = agent.encoder, max(lanes.horizon, _LONGEST)
+    width = len(encoder.ports.inputs) + len(encoder.ports.actions)
     for first in range(0, episodes, lanes.count):
         found, wanted = batch(lanes, agent, learned, seed + first, longest), slice(episodes - first)
         totals.append(np.nansum(found.costs[:, wanted], axis=0))
@@ -40,7 +40,7 @@ def run(lanes: Lanes, agent: Agent, learned: Learned, episodes: int, seed: int) 
         broken = {
             name: broken.get(name, 0) + int((v[:, wanted] > 0).sum()) for name, v in found.constraints.items()
         }
-        if first * max(lanes.horizon, len(found.costs)) < _MOST_RECORDED:
+        if first < recordable(max(lanes.horizon, len(found.costs)), width):
             surprised = encoder.surprised(encoder.unpack(np.concatenate(found.memories)))
             columns = found.costs, 0 * found.costs + surprised.reshape(found.costs.shape)
             records.append(np.dstack([*columns, found.readings, found.actions])[:, wanted])

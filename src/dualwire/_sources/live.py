@@ -13,6 +13,7 @@ from dualwire._numerics import Array, compiled
 from dualwire._observer import Observer
 from dualwire._q import Learned, Stage, Start, Transition
 from dualwire._results import standard_error
+from dualwire._sizes import require_at_most
 from dualwire._sources import episodes
 from dualwire._sources.lanes import Lanes
 from dualwire._sources.source import Act, Gather, Observe, Source
@@ -20,6 +21,7 @@ from dualwire._training import Training
 
 _STEPS, _FEWEST = 100_000, 200
 """The default budget, and the least for each lane."""
+_MOST_STEPS = 100_000_000
 _CHECK, _CONTEST = 0.04, 0.2
 """The share of the budget that the closing check takes: alone, and when it has a start to beat."""
 _POINTS = 10
@@ -48,6 +50,7 @@ class Live(Source):
         super().__init__(lanes.ports, start, window)
         lanes.serve(self.encoder.ports)
         self._lanes, self.lanes, steps = lanes, lanes.count, steps or _STEPS
+        require_at_most("steps", steps, _MOST_STEPS)
         if steps < _FEWEST * self.lanes:
             raise InvalidValue(
                 f"steps must be at least {_FEWEST} for each of {self.lanes} environments, but got {steps}."

@@ -17,10 +17,13 @@ from dualwire._errors import InvalidValue, TrainingWarning, listing
 from dualwire._logs.log import Log
 from dualwire._numerics import Array, compiled
 from dualwire._q import Learned, Stage, Start, Transition
+from dualwire._sizes import require_at_most
 from dualwire._sources.source import Act, Gather, Observe, Source
 from dualwire._training import Training
 
 _FEWEST = 100
+_MOST_NUMBERS = 500_000_000
+"""The controller's memory is kept for every row."""
 _SAMPLE, _POOL, _NEIGHBOURS = 1000, 50_000, 30
 _NEAR = 0.1
 """An action is covered if it is within this share of its range of those logged in like situations."""
@@ -40,6 +43,9 @@ class Logged(Source):
             Ports(log.reading_names, (), log.action_names, low, high, horizon, False), start, window
         )
         ports, rows = self.encoder.ports, slice(steps)
+        size, advice = len(self.encoder.blank), "Give steps= to use only the first of them."
+        what = f"With a memory of {size:,} numbers for each, the log's rows"
+        require_at_most(what, len(log.costs[rows]), _MOST_NUMBERS // size, advice)
         self._readings = log.readings[rows, _order("readings", ports.inputs, log.reading_names)]
         self._actions = log.actions[rows, _order("actions", ports.actions, log.action_names)]
         self._costs, self._failed, self._last = log.costs[rows], log.failed[rows], log.last[rows].copy()
