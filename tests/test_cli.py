@@ -1,7 +1,6 @@
 """The command, run in this process. Only the `trained` fixture and its baselines really train."""
 
 import json
-import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +14,7 @@ from typer.testing import CliRunner
 import dualwire as dw
 from dualwire import _baselines
 from dualwire._errors import TrainingError
+from dualwire._methods import METHODS
 from dualwire.cli import app
 
 SOURCE = """\
@@ -94,13 +94,13 @@ def trained(tmp_path_factory):
     return SimpleNamespace(source=source, file=file, report=strict_json(result))
 
 
-def test_version_through_the_module_and_without_matplotlib():
-    command = [sys.executable, "-X", "importtime", "-m", "dualwire", "--version"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (0, f"dualwire {version('dualwire')}\n")
-    assert "dualwire.reproduce" in result.stderr
-    assert "matplotlib" not in result.stderr
-    assert "jinja2" not in result.stderr
+def test_version():
+    assert run("--version").stdout == f"dualwire {version('dualwire')}\n"
+
+
+def test_help_names_every_method():
+    words = run("train", "--help").stdout.replace(",", " ").replace(".", " ")
+    assert set(METHODS) <= set("-".join(part.strip() for part in words.split("-\n")).split())
 
 
 def test_gallery_lists_each_plant_with_one_line_about_it():

@@ -1,13 +1,15 @@
-"""Work that follows from a plant alone, kept in this process and in the user's cache folder."""
+"""What is kept in the user's cache folder: work that follows from a plant alone, and compiled code."""
 
 import functools
 import hashlib
 import os
+import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import platformdirs
 
@@ -20,11 +22,38 @@ _Saved = tuple[Mapping[str, np.ndarray], dict[str, Any]]
 _IN_MEMORY = 4
 _recent: dict[Path, Any] = {}
 
+# JAX lists the whole folder at each write, so a larger bound would slow every new compilation.
+_MOST_COMPILED_BYTES = 50_000_000
+
+
+def folder() -> Path:
+    """The user's cache folder, which may not exist yet."""
+    return Path(os.environ.get("DUALWIRE_CACHE") or platformdirs.user_cache_path("dualwire"))
+
+
+def keep_compiled() -> None:
+    """Turn on JAX's compilation cache for the whole process, unless the user has set it up or turned it off.
+
+    Raises `OSError` if the folder cannot be written.
+    """
+    if jax.config.jax_compilation_cache_dir is not None or not jax.config.jax_enable_compilation_cache:
+        return
+    path = folder().absolute() / "compiled"
+    # Whoever can write here can run code as this user.
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=path).close()
+    jax.config.update("jax_compilation_cache_dir", str(path))
+    for name, value in (
+        ("jax_compilation_cache_max_size", _MOST_COMPILED_BYTES),
+        ("jax_persistent_cache_min_compile_time_secs", 0.0),
+    ):
+        if name.upper() not in os.environ:
+            jax.config.update(name, value)
+
 
 def kept[T](plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T]) -> T:
     """`restore(*make())`. `make` runs only if no whole file is kept for this plant and this code."""
-    folder = Path(os.environ.get("DUALWIRE_CACHE") or platformdirs.user_cache_path("dualwire"))
-    path = folder / f"baselines-{_edition()}-{_store.checksum(*_fingerprint.take(plant))[:32]}"
+    path = folder() / f"baselines-{_edition()}-{_store.checksum(*_fingerprint.take(plant))[:32]}"
     found: T = _recent.pop(path, None) or restore(
         *_saved(path.with_name(f"{path.name}.safetensors"), plant, make)
     )

@@ -1,6 +1,9 @@
-"""The `dualwire` command."""
+"""The `dualwire` command.
 
-from importlib.metadata import version
+So that help is quick, these modules import nothing heavy at the top. They reach the library through `dw`,
+whose names are lazy, or import inside a function.
+"""
+
 from typing import Annotated
 
 import typer
@@ -14,6 +17,8 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         typer.echo(f"dualwire {version('dualwire')}")
         raise typer.Exit
 

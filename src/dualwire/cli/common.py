@@ -15,7 +15,6 @@ import typer
 import dualwire as dw
 from dualwire._errors import DualwireError, FileError, TrainingError
 from dualwire._files import check_writable
-from dualwire._logs.sheet import Column
 from dualwire.cli.resolve import Resolved, resolve
 
 PlantArgument = Annotated[
@@ -34,12 +33,23 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result alone
 @contextmanager
 def working() -> Iterator[None]:
     """Keep standard output for the result, and turn the library's errors into a message and a status."""
+    _keep_compiled()
     try:
         with redirect_stdout(sys.stderr):
             yield
     except DualwireError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1 if isinstance(error, TrainingError) else 2) from None
+
+
+def _keep_compiled() -> None:
+    from dualwire._cache import keep_compiled
+
+    try:
+        keep_compiled()
+    except OSError as error:
+        advice = "Set DUALWIRE_CACHE to a folder that can be written."
+        typer.echo(f"Compiled code cannot be kept for next time ({error}). {advice}", err=True)
 
 
 @contextmanager
@@ -96,6 +106,6 @@ def print_json(result: object) -> None:
     typer.echo(json.dumps(result, allow_nan=False))
 
 
-def column_of(text: str | None, header: tuple[str, ...]) -> Column | None:
+def column_of(text: str | None, header: tuple[str, ...]) -> str | int | None:
     """Digits are a column's number, unless a column has them as its name."""
     return int(text) if text and text.isdecimal() and text not in header else text or None

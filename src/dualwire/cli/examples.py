@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+import dualwire as dw
 from dualwire.cli.common import (
     JsonOption,
     SeedOption,
     print_json,
     working,
 )
-from dualwire.gallery import PLANTS
 from dualwire.reproduce import PAPERS, reproduce
 from dualwire.reproduce._output import markdown, plain
 
@@ -39,7 +39,8 @@ def reproduce_paper(
 
 def gallery(as_json: JsonOption = False) -> None:
     """List the built-in plants."""
-    about = {name: (inspect.getdoc(declare) or "").partition("\n")[0] for name, declare in PLANTS.items()}
+    plants = dw.gallery.PLANTS
+    about = {name: (inspect.getdoc(declare) or "").partition("\n")[0] for name, declare in plants.items()}
     if as_json:
         print_json([{"name": name, "description": text} for name, text in about.items()])
     else:

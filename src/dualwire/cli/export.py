@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+import dualwire as dw
 from dualwire._errors import InvalidValue
-from dualwire._export import c, export_c, export_onnx, onnx_model, shrink
 from dualwire._files import check_writable
 from dualwire.cli.common import (
     EpisodesOption,
@@ -47,11 +47,11 @@ def export(
     with working():
         _check(folder, model, name, width, save)
         with loaded(plant, file, None, model) as (controller, _):
-            shrunk = None if width is None else shrink(controller, width, seed=seed, episodes=episodes)
+            shrunk = None if width is None else dw.shrink(controller, width, seed=seed, episodes=episodes)
             controller = shrunk.controller if shrunk else controller
-            footprint = export_c(controller, folder, name) if folder else None
+            footprint = dw.export_c(controller, folder, name) if folder else None
             if model:
-                export_onnx(controller, model)
+                dw.export_onnx(controller, model)
             if save:
                 controller.save(save)
 
@@ -76,6 +76,8 @@ def export(
 
 def _check(folder: Path | None, model: Path | None, name: str, width: int | None, save: Path | None) -> None:
     """Refuse now what would be refused after the work."""
+    from dualwire._export import c, onnx_model
+
     if not folder and not model:
         raise InvalidValue("Say what to write: --c FOLDER or --onnx FILE.")
     outputs = [folder, *c.check_destination(folder, name)] if folder else []

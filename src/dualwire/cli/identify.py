@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dualwire import _identify
+import dualwire as dw
 from dualwire._errors import FileError, InvalidValue
-from dualwire._identify.result import plot_format
-from dualwire._logs.table import column_names
 from dualwire.cli.common import (
     JsonOption,
     PlantArgument,
@@ -45,6 +43,9 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a plant's unknown params to a logged run."""
+    from dualwire._identify.result import plot_format
+    from dualwire._logs.table import column_names
+
     with working(), resolve(plant) as resolved:
         if plot:
             plot_format(plot)
@@ -53,7 +54,7 @@ def identify(
                 raise FileError(f"{plot} is the log itself. Choose another output.")
         header = column_names(log)
         columns = {name: column_of(text, header) for name, text in _pairs(column or []).items()}
-        fit = _identify.identify(resolved.plant, log, columns, column_of(time, header))
+        fit = dw.identify(resolved.plant, log, columns, column_of(time, header))
         if plot:
             fit.plot(plot)
             typer.echo(f"The plot is in {plot}", err=True)

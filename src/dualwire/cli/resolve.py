@@ -1,5 +1,7 @@
 """Turn the command's PLANT argument into a plant, an environment or a log."""
 
+from __future__ import annotations  # or dataclass would import dw.Plant
+
 import re
 import runpy
 import sys
@@ -9,26 +11,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import dualwire as dw
 from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, unknown_name
-from dualwire._plant import Plant
-from dualwire.gallery import PLANTS
 
 _DEFAULT_VARIABLE = "plant"
-_LOGS = (".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", ".parq", ".pq")
+_TEXT_LOGS = (".csv", ".tsv", ".txt", ".dat", ".log")
 
 
 @dataclass(frozen=True)
 class Resolved:
     """What PLANT stands for, a short name for it, and the user's file that holds it, if there is one."""
 
-    subject: Plant | str | Path
+    subject: dw.Plant | str | Path
     """A plant, the id of an environment, or the place of a log."""
     name: str
     source: Path | None
 
     @property
-    def plant(self) -> Plant:
-        if not isinstance(self.subject, Plant):
+    def plant(self) -> dw.Plant:
+        if not isinstance(self.subject, dw.Plant):
             raise InvalidValue(f"This needs a declared plant, and {self.name} is an environment or a log.")
         return self.subject
 
@@ -40,15 +41,17 @@ def resolve(argument: str) -> Iterator[Resolved]:
     The file's folder is on the import path until the block ends, since the plant's functions may
     import its siblings when they are called.
     """
-    if argument in PLANTS:
-        yield Resolved(PLANTS[argument](), argument, None)
+    from dualwire._logs.table import _PARQUET
+
+    if argument in dw.gallery.PLANTS:
+        yield Resolved(dw.gallery.PLANTS[argument](), argument, None)
         return
 
     kind, _, rest = argument.partition(":")
     if kind in ("gym", "minari") and rest:
         yield Resolved(rest if kind == "gym" else Path(rest), re.sub(r"[^\w.-]", "-", rest), None)
         return
-    if Path(argument).suffix.lower() in _LOGS:
+    if Path(argument).suffix.lower() in _TEXT_LOGS + _PARQUET:
         yield Resolved(Path(argument), Path(argument).stem, Path(argument))
         return
 
@@ -72,28 +75,29 @@ def _split(argument: str) -> tuple[Path, str]:
     file, _, variable = argument.rpartition(":")
     if file.endswith(".py") and variable:
         return Path(file), variable
+    gallery = list(dw.gallery.PLANTS)
     if argument.replace("-", "_").isidentifier():
-        raise unknown_name("gallery plant", argument, list(PLANTS))
+        raise unknown_name("gallery plant", argument, gallery)
     raise InvalidValue(
-        f"PLANT must be a gallery name ({', '.join(PLANTS)}), file.py or file.py:name, not {argument!r}. "
+        f"PLANT must be a gallery name ({', '.join(gallery)}), file.py or file.py:name, not {argument!r}. "
         "It may also be gym:ID, minari:ID, or a log such as file.csv."
     )
 
 
-def _plant_in(path: Path, variable: str) -> Plant:
+def _plant_in(path: Path, variable: str) -> dw.Plant:
     with _located_errors(path):
         variables = runpy.run_path(str(path), run_name="dualwire_plant")
 
     if variable not in variables:
-        plants = [f"{path}:{name}" for name, value in variables.items() if isinstance(value, Plant)]
+        plants = [f"{path}:{name}" for name, value in variables.items() if isinstance(value, dw.Plant)]
         advice = f"Try {' or '.join(plants)}" if plants else f"Name a plant or a function, as in {path}:NAME"
         raise InvalidValue(f"{path} does not define {variable!r}. {advice}.")
 
     value, verb = variables[variable], "is"
-    if not isinstance(value, Plant) and callable(value):
+    if not isinstance(value, dw.Plant) and callable(value):
         with _located_errors(path, f"calling {variable}() with no arguments"):
             value, verb = value(), "returns"
-    if not isinstance(value, Plant):
+    if not isinstance(value, dw.Plant):
         raise InvalidType(
             f"{variable!r} in {path} must be a dw.Plant, or a function of no arguments that returns one, "
             f"but it {verb} a value of type {type(value).__name__}."

@@ -10,8 +10,6 @@ import typer
 
 import dualwire as dw
 from dualwire._errors import InvalidValue, whole_number
-from dualwire._logs.table import column_names
-from dualwire._methods import METHODS
 from dualwire.cli.common import (
     JsonOption,
     PlantArgument,
@@ -27,6 +25,18 @@ from dualwire.cli.common import (
 )
 from dualwire.cli.resolve import Resolved, resolve
 
+EffortOption = Annotated[float, typer.Option(metavar="X", help="Scales the training budget.")]
+MethodOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="wires, backprop-wires, memory-wires, advantage-wires or cases. [default: wires]"
+    ),
+]
+StepsOption = Annotated[float | None, typer.Option(metavar="N", help="Caps the decisions of experience.")]
+OptionOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option of the method. May be repeated.")
+]
+
 
 def train(
     plant: PlantArgument,
@@ -35,16 +45,10 @@ def train(
         typer.Option("--output", "-o", metavar="FILE", help="Where to save. [default: NAME.safetensors]"),
     ] = None,
     seed: SeedOption = 0,
-    effort: Annotated[float, typer.Option(metavar="X", help="Scales the training budget.")] = 1.0,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}. [default: wires]")
-    ] = None,
-    steps: Annotated[
-        float | None, typer.Option(metavar="N", help="Caps the decisions of experience.")
-    ] = None,
-    option: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="An option of the method. May be repeated.")
-    ] = None,
+    effort: EffortOption = 1.0,
+    method: MethodOption = None,
+    steps: StepsOption = None,
+    option: OptionOption = None,
     start: Annotated[Path | None, typer.Option(metavar="FILE", help="A controller to go on from.")] = None,
     start_plant: Annotated[
         str | None, typer.Option(metavar="PLANT", help="What --start was trained on. [default: PLANT]")
@@ -72,7 +76,7 @@ def train(
         default = Path(f"{found.name}.safetensors")
         check_output(output or unused(default), [found])
 
-        options = _method_options(option or [])
+        options = method_options(option or [])
         budget = None if steps is None else whole_number("steps", steps, 1)
         source = _source(found, reading, action, cost=cost, episode=episode, failed=failed, time=time)
         with resolve(start_plant) if start_plant else nullcontext(found) as origin:
@@ -110,6 +114,8 @@ def _source(
         return dw.read_log(found.subject.as_posix())
     if not (readings and actions and others["cost"]):
         raise InvalidValue("A log needs --reading COLUMN, --action COLUMN=LOW:HIGH and --cost COLUMN.")
+    from dualwire._logs.table import column_names
+
     header, bounds = column_names(found.subject), {}
     column: Any = functools.partial(column_of, header=header)
 
@@ -126,7 +132,7 @@ def _source(
     return dw.read_log(found.subject, [column(text) for text in readings], bounds, **named)
 
 
-def _method_options(pairs: list[str]) -> dict[str, Any]:
+def method_options(pairs: list[str]) -> dict[str, Any]:
     """The keywords that NAME=VALUE pairs give. A value is read as JSON, or else kept as text."""
     options = {}
     for pair in pairs:
