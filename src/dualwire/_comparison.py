@@ -11,6 +11,7 @@ from dualwire._distributions import Distribution
 from dualwire._errors import listing, unknown_name
 from dualwire._plant import Plant
 from dualwire._results import Evaluation, standard_error
+from dualwire._text import aligned
 from dualwire._training import Training
 
 ABOUT = {
@@ -33,6 +34,13 @@ class Gap(NamedTuple):
 
     mean: float
     stderr: float
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def between(cls, one: Evaluation, other: Evaluation) -> Gap:
+        """How much more `one` costs than `other`, on the same draws."""
+        differences = one.costs - other.costs
+        return cls(float(differences.mean()), standard_error(differences))
 
     @property
     def significant(self) -> bool:
@@ -81,11 +89,9 @@ class Comparison(Mapping[str, Evaluation]):
     def __len__(self) -> int:
         return len(self._results)
 
-    @np.errstate(all="ignore")
     def gap(self, name: str, other: str = "controller") -> Gap:
         """How much more `name` costs than `other`. The error is that of the paired differences."""
-        differences = self[name].costs - self[other].costs
-        return Gap(float(differences.mean()), standard_error(differences))
+        return Gap.between(self[name], self[other])
 
     def broken(self, name: str) -> list[str]:
         """The constraints that `name` breaks more often than the plant's `risk` allows."""
@@ -95,7 +101,7 @@ class Comparison(Mapping[str, Evaluation]):
     def findings(self) -> tuple[str, ...]:
         """What adapting gained, what probing gained, and what not knowing still costs."""
         probing, ahead = self._step("Probing", "adaptive"), self.gap("oracle")
-        if ahead.significant and ahead.mean > _SLIGHT * abs(self["oracle"].cost):
+        if ahead.significant and ahead.mean > _SLIGHT * self._size(self["oracle"].cost):
             probing = (
                 "Probing cannot be priced: the controller beats even the oracle, so the baselines are weak."
             )
@@ -143,10 +149,7 @@ class Comparison(Mapping[str, Evaluation]):
         return rows
 
     def __repr__(self) -> str:
-        rows = self.table()
-        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
-        return "\n".join([*lines, "", *self.findings, "", str(self.verdict)])
+        return "\n".join([*aligned(self.table()), "", *self.findings, "", str(self.verdict)])
 
     def _size(self, cost: float) -> float:
         """What a share of `cost` is taken of. A constant in the cost must not hide a difference."""

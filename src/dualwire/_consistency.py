@@ -7,7 +7,7 @@ from dualwire._arguments import check_function, check_known
 from dualwire._devices import Action
 from dualwire._distributions import Choice, Continuous, Distribution, support
 from dualwire._errors import InvalidValue, listing
-from dualwire._sizes import LONGEST_HORIZON, MOST_SIGNALS, require_at_most
+from dualwire._sizes import LONGEST_HORIZON, MOST_SIGNALS, MOST_SUBSTEPS, require_at_most
 
 if TYPE_CHECKING:
     from dualwire._plant import Plant
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_COMBINATIONS = 128
 """The belief runs one filter for each combination of `Choice` values."""
 _MOST_COVARIANCES = 2_000_000
-_MOST_PARAMS = _MOST_SUBSTEPS = 10_000
+_MOST_PARAMS = 10_000
 _MOST_DELAYS = 2_000
 _FUNCTIONS = {"ode": "xup", "step": "xup", "sensors": "xp", "constraints": "xup", "final_cost": "xp"}
 
@@ -52,7 +52,7 @@ def _check_sizes(plant: Plant) -> None:
     reach = "Decide less often; in a task that goes on, horizon need only reach as far ahead as matters."
     steady = "Replace the fastest dynamics by their steady state."
     require_at_most("horizon", plant.horizon, LONGEST_HORIZON, reach)
-    require_at_most("substeps", plant.substeps or 1, _MOST_SUBSTEPS, steady)
+    require_at_most("substeps", plant.substeps or 1, MOST_SUBSTEPS, steady)
     require_at_most("The number of states, unknowns and setpoints", varying, MOST_SIGNALS)
     require_at_most("The number of actions", len(plant.actions), MOST_SIGNALS)
     require_at_most("The number of params", len(plant.params), _MOST_PARAMS, "Keep a table in an array.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dualwire import _store
+from dualwire import _saved, _store
 from dualwire._agent import Agent
 from dualwire._belief import Belief
 from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing, unknown_name
@@ -21,7 +21,6 @@ from dualwire._observer import Observer
 from dualwire._options import check_options
 from dualwire._plant import Plant
 from dualwire._q import Learned
-from dualwire._survey import Survey
 from dualwire._training import Training
 from dualwire._window import Window
 
@@ -187,13 +186,19 @@ def load(path: StrPath, plant: Plant | None = None, **options: Any) -> Controlle
     A file holds no code, so an option of `train` that was a function must be given again.
     """
     arrays, settings = _store.read(path, plant)
-    encoder = (
-        Window.restore(settings) if plant is None else Observer(Model(plant), Survey(**settings["survey"]))
-    )
-    training = Training(**settings["training"])
-    restore = METHODS[training.method].restore
-    check_options(load, restore, training.method, options)
-    return Controller(Agent(encoder, restore(encoder.view, settings["q"], **options)), arrays, training)
+    with _store.interpreting(path):
+        encoder = (
+            Window.restore(settings)
+            if plant is None
+            else Observer(Model(plant), _saved.survey_of(settings["survey"]))
+        )
+        training = _saved.typed(Training, settings["training"])
+        restore = METHODS[training.method].restore
+        check_options(load, restore, training.method, options)
+        _saved.check_grid(encoder, settings["q"], arrays)
+        agent = Agent(encoder, restore(encoder.view, settings["q"], **options))
+        _saved.check_shapes(agent, arrays)
+        return Controller(agent, arrays, training)
 
 
 def require_controller(name: str, given: object) -> Controller:

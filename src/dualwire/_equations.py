@@ -10,6 +10,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from dualwire._diagnosis import diagnosing
 from dualwire._errors import InvalidType, InvalidValue, brief, listing, unknown_name
+from dualwire._process import own_settings
 from dualwire._signals import Context, Params, Scalars, Signals, names_of
 
 type ActionFunction = Callable[[Any, Any, Any], Any]
@@ -124,7 +125,7 @@ class Equations:
                 )
             names.extend(names_of(result) if isinstance(result, Signals) else result)
 
-        with jax.enable_x64(True):
+        with own_settings():
             jax.eval_shape(trace, *(np.zeros(len(n)) for n in (self.states, self.actions, self.p_names)))
         if not names:
             raise InvalidValue(f"{argument} must return at least one {kind}.")

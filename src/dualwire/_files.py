@@ -5,20 +5,42 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dualwire._errors import FileError, InvalidType, brief
+from dualwire._errors import FileError, InvalidType, InvalidValue, brief
 
 type StrPath = str | os.PathLike[str]
 
 
 def write_whole(path: StrPath, content: str | bytes) -> None:
     """Replace the file at `path` with `content`. A failure leaves an old file as it was."""
-    path = as_path(path)
-    with reporting("write", path):
-        _replace(_target(path), content.encode(errors="replace") if isinstance(content, str) else content)
+    write_together({as_path(path): content})
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> None:
+    """Replace files that belong together. None is replaced until all the new ones are on the disk."""
+    staged: list[tuple[Path, Path, Path]] = []
+    try:
+        for path, content in contents.items():
+            with reporting("write", path):
+                target = _target(path)
+                # tempfile would make a file that only its owner can read.
+                temporary = target.with_name(f".dualwire-{secrets.token_hex(8)}.tmp")
+                staged.append((path, temporary, target))
+                _fill(
+                    temporary,
+                    target,
+                    content.encode(errors="replace") if isinstance(content, str) else content,
+                )
+        for path, temporary, target in staged:
+            with reporting("write", path):
+                temporary.replace(target)
+    finally:
+        for _, temporary, _ in staged:
+            with suppress(OSError):
+                temporary.unlink()
 
 
 def check_writable(path: StrPath) -> None:
@@ -28,10 +50,30 @@ def check_writable(path: StrPath) -> None:
         tempfile.TemporaryFile(dir=_target(path).parent).close()
 
 
+def check_folder(folder: Path) -> None:
+    """Raise unless `folder` can be written into, or made. Nothing is changed or left behind."""
+    with reporting("write into", folder):
+        for nearest in (folder, *folder.parents):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                nearest.lstat()
+                break
+        if not nearest.is_dir():
+            raise OSError(f"{'it' if nearest == folder else nearest} is not a folder")
+        tempfile.TemporaryFile(dir=nearest).close()
+
+
+def check_regular(path: Path) -> None:
+    """Refuse what is there but is no file. Opening a pipe would wait for ever."""
+    if path.exists() and not path.is_file():
+        raise OSError("it is a folder" if path.is_dir() else "it is not a regular file")
+
+
 def as_path(path: StrPath) -> Path:
     """`path`, if it is one."""
     if not isinstance(path, str | os.PathLike):
         raise InvalidType(f"path must be a string or a Path, but got {brief(path)}.")
+    if "\0" in str(path):
+        raise InvalidValue(f"A path cannot hold a null character, but got {brief(path)}.")
     return Path(path)
 
 
@@ -53,23 +95,16 @@ def _target(path: Path) -> Path:
         target.stat()
     except FileNotFoundError:
         return target
-    if not target.is_file():
-        raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+    check_regular(target)
     if not os.access(target, os.W_OK):
         raise OSError(os.strerror(errno.EACCES))
     return target
 
 
-def _replace(target: Path, data: bytes) -> None:
-    # tempfile would make a file that only its owner can read.
-    temporary = target.with_name(f".dualwire-{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+def _fill(temporary: Path, target: Path, data: bytes) -> None:
+    with temporary.open("xb") as file:
+        if target.exists():
+            shutil.copymode(target, temporary)
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())

@@ -17,6 +17,7 @@ from dualwire._distributions import Choice, Continuous, Distribution
 from dualwire._equations import Equations
 from dualwire._errors import listing
 from dualwire._plant import Plant
+from dualwire._process import own_settings
 
 type _Arrays = dict[str, np.ndarray]
 type _Outputs = Callable[[np.ndarray, np.ndarray, np.ndarray], _Arrays]
@@ -38,7 +39,7 @@ _ROUNDING = 1e-13
 def take(plant: Plant) -> tuple[dict[str, Any], _Arrays]:
     """The plant's names and numbers as JSON values, and its probes: inputs x, u, p and the outputs there."""
     rng = np.random.default_rng(0)
-    with jax.enable_x64(True):
+    with own_settings():
         outputs = _compile(plant.equations)
         u, p = _draw_actions(plant, rng), _draw({**plant.params, **plant.setpoints}, rng)
         t = rng.integers(plant.horizon, size=(_GROUPS, _POINTS, 1))
@@ -132,18 +133,27 @@ def _show(value: object) -> str:
 
 
 def _other_outputs(plant: Plant, probes: _Arrays) -> Iterator[str]:
-    with jax.enable_x64(True):
+    equations = plant.equations
+    for name, signals in (("x", equations.states), ("u", equations.actions), ("p", equations.p_names)):
+        _require_shape(probes, name, (_GROUPS, _POINTS, len(signals)))
+    with own_settings():
         outputs = _compile(plant.equations)(probes["x"], probes["u"], probes["p"])
     states, readings = plant.equations.states, plant.readings
     columns = {"ode": states, "step": states, "sensors": readings, "sensor_noise": readings}
     columns["constraints"] = plant.equations.constraint_names
     for function, now in outputs.items():
-        then = probes[function]
+        then = _require_shape(probes, function, now.shape)
         wrong = np.argwhere(~_agree(then, now))
         if len(wrong):
             at = tuple(wrong[0])
             output = f" for {columns[function][at[-1]]!r}" if function in columns else ""
             yield f"{function} gave {then[at]:.15g}{output} at a probe point and now gives {now[at]:.15g}"
+
+
+def _require_shape(probes: _Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    if probes[name].shape != shape or probes[name].dtype.kind != "f":
+        raise ValueError(f"the probes of {name} are not floats of the shape {shape}")
+    return probes[name]
 
 
 def _agree(then: np.ndarray, now: np.ndarray) -> np.ndarray:

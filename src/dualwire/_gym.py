@@ -11,6 +11,7 @@ from dualwire._arguments import flag
 from dualwire._errors import InvalidValue, brief, listing
 from dualwire._numerics import Array, compiled
 from dualwire._plant import Plant
+from dualwire._sources.lanes import Labels
 from dualwire._train import study
 from dualwire._world import Situation
 
@@ -25,6 +26,9 @@ class PlantEnv(gymnasium.Env[np.ndarray, np.ndarray]):  # type: ignore[misc]
         self._world, self._believing = study(plant), flag("belief", belief)
         self.plant, model = plant, self._world.simulator.model
         self.observation_names = self._world.view.names if belief else (*plant.readings, *plant.setpoints)
+        self.dualwire_labels = Labels(
+            self.observation_names, tuple(plant.actions), plant.equations.constraint_names, plant.horizon
+        )
         self.observation_space = gymnasium.spaces.Box(
             -_FARTHEST, _FARTHEST, (len(self.observation_names),), np.float64
         )

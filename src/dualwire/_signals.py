@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -38,7 +39,9 @@ class Signals:
         object.__setattr__(self, "_dualwire_vector", vector)
 
     def __getattr__(self, name: str) -> jax.Array:
-        if name.startswith("_dualwire_"):
+        # jnp.asarray would take a signal named dtype for the vector's type.
+        probed = name == "dtype" and str(sys._getframemodulename(1)).startswith("jax.")
+        if probed or name.startswith("_dualwire_"):
             raise AttributeError(name)
         return self[name]
 

@@ -3,6 +3,7 @@
 from dualwire._errors import InvalidValue
 
 LONGEST_HORIZON = 100_000
+MOST_SUBSTEPS = 10_000
 MOST_SIGNALS = 256
 """Of each kind: actions, readings, constraints, and states together with unknowns and setpoints."""
 

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import math
+import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +14,8 @@ import safetensors
 import safetensors.numpy
 
 from dualwire import _fingerprint
-from dualwire._errors import FileError, InvalidType, InvalidValue, brief
-from dualwire._files import StrPath, as_path, reporting, write_whole
+from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, brief
+from dualwire._files import StrPath, as_path, check_regular, reporting, write_whole
 from dualwire._plant import Plant
 
 FORMAT = 1
@@ -49,11 +52,15 @@ def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dic
     if not isinstance(plant, Plant | None):
         raise InvalidType(f"plant must be the dw.Plant that was trained on, but got {brief(plant)}.")
     header, tensors = _open(path)
-    if plant is None and header["plant"] is not None:
-        raise InvalidType(f"{path} was trained on a plant, and a file holds no code. Give that plant too.")
-    if plant is not None and header["plant"] is None:
-        raise InvalidValue(f"{path} was trained on an environment or a log. Load it without a plant.")
-    found = [] if plant is None else _fingerprint.differences(plant, header["plant"], under(_PROBE, tensors))
+    with interpreting(path):
+        declared, settings = header["plant"], header["settings"]
+        if plant is None and declared is not None:
+            raise InvalidType(
+                f"{path} was trained on a plant, and a file holds no code. Give that plant too."
+            )
+        if plant is not None and declared is None:
+            raise InvalidValue(f"{path} was trained on an environment or a log. Load it without a plant.")
+        found = [] if plant is None else _fingerprint.differences(plant, declared, under(_PROBE, tensors))
     if found:
         hidden = len(found) - _MOST_DIFFERENCES_SHOWN
         shown = found[:_MOST_DIFFERENCES_SHOWN] + [f"and {hidden} more"] * (hidden > 0)
@@ -61,12 +68,29 @@ def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dic
             f"{path} was trained on a different plant: {'; '.join(shown)}. Train again, or load it with the "
             "original plant and try it on this one with dw.evaluate (--on in the command)."
         )
-    return under(_CONTROLLER, tensors), header["settings"]
+    return under(_CONTROLLER, tensors), settings
+
+
+@contextmanager
+def interpreting(path: StrPath) -> Iterator[None]:
+    """Report whatever fails inside as a fault of the file, unless the error already says what is wrong."""
+    try:
+        yield
+    except DualwireError:
+        raise
+    except Exception as error:
+        cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
+        raise FileError(
+            f"{path} does not hold a controller that this version of dualwire can run ({cause}). If it was "
+            "edited, or written by another program, save it again from dualwire."
+        ) from error
 
 
 def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with reporting("read", path), path.open("rb") as file:
-        start, size = file.read(64), path.stat().st_size
+    with reporting("read", path):
+        check_regular(path)
+        with path.open("rb") as file:
+            start, size = file.read(64), path.stat().st_size
     # The metadata comes first, so even a file that was cut short shows whether it is one of ours.
     if f'"__metadata__":{{"{_KEY}"'.encode() not in start:
         reason = "dualwire did not write it, or its first bytes are damaged" if start else "it is empty"
@@ -78,7 +102,10 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             header = json.loads(saved.metadata()[_KEY])
             newer = header["format"] > FORMAT
             tensors = {} if newer else {name: saved.get_tensor(name) for name in saved.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, ValueError, TypeError, KeyError) as error:
+            whole = newer or header.pop("checksum", None) == checksum(header, tensors)
+    except DualwireError:
+        raise
+    except Exception as error:
         raise FileError(f"{path} is truncated or damaged. Copy it or save it again.") from error
 
     if newer:
@@ -86,8 +113,13 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             f"{path} is in format {header['format']}, and this version of dualwire reads up to format "
             f"{FORMAT}. Upgrade dualwire to load it."
         )
-    if header.pop("checksum", None) != checksum(header, tensors):
+    if not whole:
         raise FileError(f"{path} is damaged: it does not match its checksum. Copy it or save it again.")
+    with interpreting(path):
+        for name, array in tensors.items():
+            # An empty array takes no room in the file, however long its other axes are.
+            if array.dtype.kind not in "biuf" or math.prod(filter(None, array.shape)) > size:
+                raise ValueError(f"{name} has the type {array.dtype} and the shape {array.shape}")
     return header, tensors
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from dualwire._encoder import Encoder, Ports, View
 from dualwire._errors import InvalidValue
 from dualwire._numerics import Array
+from dualwire._saved import as_kind, typed
 from dualwire._sizes import MOST_SIGNALS, require_at_most
 
 _MOST_FEATURES = 1024
@@ -52,10 +53,15 @@ class Window(Encoder):
     @classmethod
     def restore(cls, settings: dict[str, Any]) -> Window:
         """The window of a saved controller."""
-        ports = {
-            key: tuple(each) if isinstance(each, list) else each for key, each in settings["ports"].items()
-        }
-        return cls(Ports(**ports), settings["depth"], settings["met"])  # type: ignore[arg-type]
+        ports, depth = typed(Ports, settings["ports"]), as_kind("depth", int, settings["depth"])
+        met, bounds = np.array(settings["met"], float), np.array([ports.low, ports.high])
+        if met.shape != (2, len(ports.inputs)) or bounds.shape != (2, len(ports.actions)):
+            raise ValueError("the ranges are not one for each reading and action")
+        if not (met.size and bounds.size and np.isfinite(bounds).all() and (bounds[0] < bounds[1]).all()):
+            raise ValueError("a controller needs a reading, and an action with bounds")
+        if not 0 <= depth <= _MOST_FEATURES:
+            raise ValueError(f"depth is {depth}")
+        return cls(ports, depth, met)
 
     def absorb(self, memory: Memory, readings: Array) -> Memory:
         latest, begun = jnp.where(jnp.isfinite(readings.T), readings.T, memory.readings[0]), memory.steps > 0

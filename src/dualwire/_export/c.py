@@ -17,7 +17,7 @@ from dualwire._export.footprint import Footprint
 from dualwire._export.interpreter import translate
 from dualwire._export.recording import TOLERANCE, record
 from dualwire._export.step import MEANINGS, Step
-from dualwire._files import StrPath, as_path, check_writable, reporting, write_whole
+from dualwire._files import StrPath, as_path, check_folder, check_writable, reporting, write_together
 
 _FILES = {"header.h": "{}.h", "source.c": "{}.c", "example.c": "{}_example.c", "selftest.c": "{}_selftest.c"}
 _STANDARD_HEADERS = re.compile(
@@ -72,8 +72,7 @@ def export_c(controller: Controller, folder: StrPath, name: str = "controller") 
     texts = [templates.get_template(f"{template}.jinja").render() for template in _FILES]
     with reporting("make the folder", paths[0].parent):
         paths[0].parent.mkdir(parents=True, exist_ok=True)
-    for path, text in zip(paths, texts, strict=True):
-        write_whole(path, _stamp(text) + text)
+    write_together({path: _stamp(text) + text for path, text in zip(paths, texts, strict=True)})
     return footprint
 
 
@@ -90,8 +89,7 @@ def check_destination(folder: StrPath, name: str) -> list[Path]:
         raise InvalidValue(f"{name}.h would hide the C library's header of that name. Choose another name.")
     folder = as_path(folder)
     paths = [folder / pattern.format(name) for pattern in _FILES.values()]
-    if folder.exists() and not folder.is_dir():
-        raise FileError(f"Cannot write into {folder}: it is not a folder.")
+    check_folder(folder)
     for path in paths if folder.exists() else ():
         check_writable(path)
         if path.exists():

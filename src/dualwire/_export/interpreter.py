@@ -16,6 +16,7 @@ from dualwire._export.expansions import EXPANSIONS, FUNCTIONS, Expansion
 from dualwire._export.graph import Graph, Value
 from dualwire._export.moves import MOVES, Unsupported, select
 from dualwire._export.nodes import DOUBLE, Program, pruned
+from dualwire._process import own_settings
 
 _CALLS = {
     **dict.fromkeys(("jit", "checkpoint", "remat", "remat2"), "jaxpr"),
@@ -43,7 +44,7 @@ def translate(
         names.extend(results)
         return list(results.values())
 
-    with jax.enable_x64(True):
+    with own_settings():
         found = interpreter.run(jax.make_jaxpr(in_order)(*inputs.values()), list(given.values()))
     outputs = {name: graph.view(value.ravel()) for name, value in zip(names, found, strict=True)}
     return pruned(Program({name: graph.view(x).node for name, x in given.items()}, outputs, graph.body))

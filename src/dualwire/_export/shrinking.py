@@ -3,7 +3,6 @@
 import dataclasses
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dualwire._bench import Bench
 from dualwire._comparison import Gap
@@ -11,9 +10,12 @@ from dualwire._controller import Controller, require_controller
 from dualwire._errors import InvalidValue, positive_number, whole_number
 from dualwire._evaluate import check_run, contender
 from dualwire._export.distil import distil
+from dualwire._export.interpreter import translate
+from dualwire._export.step import Step
 from dualwire._network_q import NetworkQ
+from dualwire._process import one_blas_thread
 from dualwire._progress import progress_bar
-from dualwire._results import Evaluation, standard_error
+from dualwire._results import Evaluation
 
 _MOST_EFFORT = 1000
 
@@ -29,8 +31,7 @@ class Shrunk:
     @property
     def gap(self) -> Gap:
         """How much more an episode costs, and the standard error of the paired differences."""
-        differences = self.after.costs - self.before.costs
-        return Gap(float(differences.mean()), standard_error(differences))
+        return Gap.between(self.after, self.before)
 
     def __str__(self) -> str:
         before, after = self.before, self.after
@@ -55,7 +56,7 @@ def shrink(
     """Teach a network of this `width` to act as `controller` does, and try both on the same fresh `episodes`.
 
     The default width is 64, and most of an export's flash goes with its square. The filter stays as it is,
-    and so does `controller`. `effort` scales the teaching.
+    and so does `controller`. `effort` scales the teaching. What could not be exported is refused first.
     """
     if not isinstance(require_controller("controller", controller)._agent.q, NetworkQ):
         raise InvalidValue("Only a controller that the default method trained on a plant can be shrunk.")
@@ -64,9 +65,11 @@ def shrink(
     if positive_number("effort", effort) > _MOST_EFFORT:
         raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
     episodes, seed = check_run(controller, controller.plant, episodes, seed)
+    step = Step(controller, np.float32)
+    translate(step.decide, step.inputs)
 
     agent, rng = controller._agent, np.random.default_rng([seed, 1])
-    with progress_bar(progress) as show, threadpool_limits(1, user_api="blas"):
+    with progress_bar(progress) as show, one_blas_thread:
         for done, learned in distil(agent, controller._learned, int(width), effort, rng):  # noqa: B007
             show("Shrinking", done)
         bench, original = Bench(controller.plant), contender(controller)

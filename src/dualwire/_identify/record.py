@@ -1,6 +1,5 @@
 """A logged run, checked against the plant and put under its names."""
 
-import functools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,7 +8,8 @@ import numpy as np
 from dualwire._arguments import check_known
 from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing
 from dualwire._identify.dynamics import Dynamics
-from dualwire._logs.table import Column, Table, clocked_tables, read_table
+from dualwire._logs.checks import beyond
+from dualwire._logs.table import Column, Table, read_table
 from dualwire._numerics import wrap
 from dualwire._plant import Plant
 
@@ -43,7 +43,7 @@ def read_record(dynamics: Dynamics, source: object, columns: object, time: Colum
     needed = [name for row, name in enumerate(plant.setpoints) if dynamics.feels([row])]
     where = _columns(plant, needed, columns)
     try:
-        table = read_table(source, where.values(), time=time)
+        table = read_table(source, where.values(), time=time, guess_time=True)
     except UnknownName as error:
         raise UnknownName(
             f"{error} Say which column holds each of {listing(where)}, unless it has that name. For a "
@@ -51,15 +51,14 @@ def read_record(dynamics: Dynamics, source: object, columns: object, time: Colum
         ) from None
     if len(table) < _FEWEST_ROWS:
         raise InvalidValue(f"The log has {len(table)} rows, and a fit needs at least {_FEWEST_ROWS}.")
-    if time is None:
-        _refuse_unused_time(plant, source, list(where.values()))
+    _refuse_unused_time(plant, table)
 
     for name, column in where.items():
         values = table[column]
         _refuse(table, column, abs(values) > _LARGEST, "is too large to be a measurement")
         if name in plant.actions:
             low, high = plant.actions[name]
-            outside = abs(values - (low + high) / 2) > (0.5 + 1e-6) * (high - low)
+            outside = beyond(values, low, high)
             _refuse(table, column, outside, f"is outside the bounds ({low:g}, {high:g}) of {name!r}")
         if np.isnan(values).all():
             advice = " Give None as its column to do without it." if name in plant.readings else ""
@@ -110,10 +109,10 @@ def _refuse(table: Table, column: Column, wrong: np.ndarray, fault: str) -> None
         raise InvalidValue(f"{table[column][row]:g}, in {table.place(row, column)}, {fault}.")
 
 
-def _refuse_unused_time(plant: Plant, source: object, used: list[Column]) -> None:
+def _refuse_unused_time(plant: Plant, table: Table) -> None:
     """Rows are taken to be one decision apart, which a column of times must not contradict."""
-    for name, table in clocked_tables(functools.partial(read_table, source, []), source, used):
-        steps = np.diff(np.asarray(table.time))
+    for name, times in table.clocks():
+        steps = np.diff(times)
         if (plant.ode or plant.dt != 1) and not np.allclose(steps, plant.dt, rtol=0.01, atol=0):
             raise InvalidValue(
                 f"With no time given, rows are taken to be dt={plant.dt:g} apart, but the steps of the "

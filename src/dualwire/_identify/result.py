@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import io
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from dualwire._files import StrPath, as_path, write_whole
 from dualwire._identify.record import Record
 from dualwire._identify.replay import Replay
 from dualwire._plant import Plant
+from dualwire._text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +86,7 @@ class Identification:
         notes = [
             textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  ") for note in self.notes
         ]
-        blocks = _table(params), _table([("reading", "RMS of free run", "one row ahead"), *errors]), notes
+        blocks = aligned(params), aligned([("reading", "RMS of free run", "one row ahead"), *errors]), notes
         return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
@@ -94,8 +95,3 @@ def plot_format(path: Path) -> str:
     if path.suffix.lower() not in _FORMATS:
         raise InvalidValue(f"The name of a plot's file must end in {', '.join(_FORMATS)}, but it is {path}.")
     return path.suffix.lower()[1:]
-
-
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]

@@ -12,10 +12,16 @@ type Where = Callable[[int, str | None], str]
 """From a row of the log, and the name of an action or None for the cost, to a phrase for messages."""
 
 
+def beyond(actions: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Which are out of bounds by more than the rounding of a float32, in the action or in its range."""
+    slack = float(np.finfo(np.float32).eps) * np.maximum(np.abs([low, high]), high - low)
+    return (actions < low - slack[0]) | (actions > high + slack[1])
+
+
 def check_actions(log: Log, closing: np.ndarray, where: Where) -> None:
     """Refuse an action that is out of bounds, or missing outside the `closing` rows.
 
-    One that is out only by the rounding of float32 is moved onto its bound.
+    One that is out only by rounding is moved onto its bound.
     """
     for name, values, low, high in zip(log.action_names, log.actions.T, log.low, log.high, strict=True):
         if (row := first_true(np.isnan(values) & ~closing)) is not None:
@@ -23,8 +29,7 @@ def check_actions(log: Log, closing: np.ndarray, where: Where) -> None:
             if log.failed[row]:
                 advice = "A row that is marked as failed holds the action that caused the failure."
             raise InvalidValue(f"The action in {where(row, name)} is missing. {advice}")
-        slack = float(np.finfo(np.float32).eps) * np.abs([low, high])
-        outside = (values < low - slack[0]) | (values > high + slack[1])
+        outside = beyond(values, low, high)
         if (row := first_true(outside)) is not None:
             others = f" The column has {outside.sum() - 1:,} more." if outside.sum() > 1 else ""
             raise InvalidValue(

@@ -11,6 +11,7 @@ from dualwire._diagnosis import diagnosing
 from dualwire._errors import InvalidType, InvalidValue, brief, listing
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import Place, first_true
+from dualwire._process import own_settings
 from dualwire._signals import Signals
 
 type CostFunction = Callable[[Any, Any], Any]
@@ -62,7 +63,7 @@ def _evaluate(log: Log, cost: CostFunction, x: np.ndarray, u: np.ndarray) -> np.
             Signals("reading", log.reading_names, tuple(x)), Signals("action", log.action_names, tuple(u))
         )
 
-    with jax.enable_x64(True):
+    with own_settings():
         try:
             costs = np.asarray(jax.vmap(lambda x, u: jnp.asarray(call(x, u)))(tuple(x.T), tuple(u.T)))
         except Exception:

@@ -75,23 +75,31 @@ def _folder(source: str | os.PathLike[str]) -> Path | None:
 
 def _load(source: Any) -> Any:
     import minari
+    from minari.dataset.minari_storage import MinariStorage
+    from minari.storage import get_dataset_path
 
     if isinstance(source, minari.MinariDataset):
         return source
-    if folder := _folder(source):
-        return minari.MinariDataset(folder)
-    try:
-        return minari.load_dataset(os.fspath(source), download=False)
-    except FileNotFoundError:
+    folder = _folder(source) or _folder(get_dataset_path(os.fspath(source)))
+    if folder is None:
         raise FileError(
             f"There is no file or local Minari data set {source}. dualwire downloads nothing: to fetch a "
             f"data set, run: minari download {source}"
-        ) from None
+        )
+    # For a space that is not stored, Minari would import and call whatever the data set names.
+    if not {"observation_space", "action_space"} <= MinariStorage.read_raw_metadata(folder).keys():
+        raise FileError(
+            f"The Minari data set {source} does not store its spaces, so reading it would run code that it "
+            "names. If you trust it, open it with minari.load_dataset and pass the result."
+        )
+    return minari.MinariDataset(folder)
 
 
 @contextmanager
 def _reporting(source: Any) -> Iterator[None]:
     """Turn what Minari raises on a damaged data set, or for want of a storage's package, into our errors."""
+    from gymnasium.error import Error
+
     try:
         yield
     except DualwireError:
@@ -100,7 +108,7 @@ def _reporting(source: Any) -> Iterator[None]:
         raise MissingExtra(
             f'Minari needs another package for this data set ({error}). Run: pip install "dualwire[all]"'
         ) from error
-    except (OSError, ValueError, KeyError, AssertionError) as error:
+    except (OSError, ValueError, TypeError, KeyError, AssertionError, NotImplementedError, Error) as error:
         name = getattr(source, "id", source)
         raise FileError(f"Cannot read the Minari data set {name}: {type(error).__name__}: {error}") from error
 

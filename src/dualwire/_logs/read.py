@@ -1,7 +1,6 @@
 """`read_log`: from a table's columns, or a Minari data set, to a `Log`."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from dualwire._logs.costs import CostFunction, fill_costs
 from dualwire._logs.datasets import is_dataset, read_dataset
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import Column, as_column
-from dualwire._logs.table import Table, clocked_tables, column_names, episodes, read_table
+from dualwire._logs.table import Table, column_names, episodes, read_table
 
 
 def read_log(
@@ -64,9 +63,8 @@ def read_log(
     labels = [] if episode is None else [as_column("episode", episode)]
     flags = [] if failed is None else [as_column("failed", failed)]
     failure_cost = None if failure_cost is None else number("failure_cost", failure_cost)
-    read = functools.partial(read_table, source, numbers, labels=labels, flags=flags)
-    clocked = clocked_tables(read, source, numbers + labels) if time is None else iter(())
-    table = first[1] if (first := next(clocked, None)) else read(time=time)
+    table = read_table(source, numbers, labels=labels, flags=flags, time=time, guess_time=True)
+    next(table.clocks(), None)  # The first must not run backwards.
     return dataclasses.replace(
         _assemble(table, sensed, limits, cost, labels, flags), failure_cost=failure_cost
     )

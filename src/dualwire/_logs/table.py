@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from dualwire._errors import InvalidType, InvalidValue, brief
-from dualwire._files import reporting
+from dualwire._files import check_regular, reporting
 from dualwire._logs.cells import Flags, Labels, Marks, Numbers
 from dualwire._logs.frames import FrameSheet, ParquetSheet
 from dualwire._logs.sheet import Column, Place, Sheet, as_column
 from dualwire._logs.text import TextSheet
-from dualwire._logs.times import Backwards, Times
+from dualwire._logs.times import Guess, Times
 
 __all__ = ["Column", "Table", "column_names", "episodes", "read_table"]
 
@@ -31,6 +31,8 @@ class Table:
     columns: tuple[str, ...]
     """All names in the header. Without a header there are none."""
     time: np.ndarray | None
+    clocks: Callable[[], Iterator[tuple[str, np.ndarray]]]
+    """The guessed columns that hold times, by name. One that runs backwards raises when it is reached."""
     _arrays: dict[Column, np.ndarray]
     _rows: int
     _sheet: Sheet
@@ -62,12 +64,14 @@ def read_table(
     labels: Iterable[Column] = (),
     flags: Iterable[Column] = (),
     time: Column | None = None,
+    guess_time: bool = False,
 ) -> Table:
     """Read columns from a path or a data frame.
 
     `numbers` become float64 with NaN for an empty cell, `labels` integer codes, and `flags` bool. `time`
     becomes float64: numbers as they are, and clock times or dates as seconds from the first row. It must
-    not run backwards within one of the table's `episodes`.
+    not run backwards within one of the table's `episodes`. With no `time`, `guess_time` also reads the other
+    columns that are named like one.
     """
     numbers, labels, flags = (
         list(dict.fromkeys(as_column("columns", column) for column in group))
@@ -92,9 +96,15 @@ def read_table(
     readers |= {column: Labels(place(column)) for column in labels}
     readers |= {column: Flags(place(column)) for column in flags}
     clocks = [] if time is None else [Times(place(time), marks)]
-    takers: list[Numbers | Labels | Times] = [*readers.values(), *clocks]
+    candidates = enumerate(sheet.header if guess_time and time is None else ())
+    guesses = {
+        at: Guess(name, place(name), Marks(sheet.decimal))
+        for at, name in candidates
+        if at not in positions and name != "T" and _TIME.fullmatch(name.strip())
+    }
+    takers: list[Numbers | Labels | Times | Guess] = [*readers.values(), *clocks, *guesses.values()]
     rows = 0
-    for block in sheet.blocks(positions):
+    for block in sheet.blocks([*positions, *guesses]):
         rows += max(map(len, block), default=0)
         for taker, cells in zip(takers, block, strict=True):
             taker.add(cells)
@@ -102,11 +112,17 @@ def read_table(
         raise InvalidValue(f"There are no rows of data in {sheet.name}.")
     marks.check()
     arrays = {column: reader.result() for column, reader in readers.items()}
-    times = None
-    for clock in clocks:
+
+    def runs() -> tuple[np.ndarray, np.ndarray]:
         order, last = episodes(rows, [arrays[c] for c in labels], [arrays[c] for c in flags])
-        times = clock.result(order, np.roll(last, 1))
-    return Table(sheet.header, times, arrays, rows, sheet)
+        return order, np.roll(last, 1)
+
+    def guessed() -> Iterator[tuple[str, np.ndarray]]:
+        for guess in guesses.values():
+            if (times := guess.result(*runs())) is not None:
+                yield guess.name, times
+
+    return Table(sheet.header, clocks[0].result(*runs()) if clocks else None, guessed, arrays, rows, sheet)
 
 
 def episodes(
@@ -134,8 +150,7 @@ def _open(source: object, wanted: Sequence[str]) -> Sheet:
         raise InvalidType(f"source must be a path or a pandas data frame, but got {brief(source)}.")
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
     with reporting("read", path):
-        if path.exists() and not path.is_file():
-            raise OSError("it is a folder" if path.is_dir() else "it is not a regular file")
+        check_regular(path)
     return ParquetSheet(path) if path.suffix.lower() in _PARQUET else TextSheet(path, wanted)
 
 
@@ -151,19 +166,3 @@ def _positions(sheet: Sheet, columns: Sequence[Column]) -> list[int]:
 
 def _place(sheet: Sheet, column: Column | None, row: int) -> str:
     return sheet.row(int(row)) + ("" if column is None else f", column {column!r}")
-
-
-def clocked_tables(
-    read: Callable[..., Table], source: object, used: Iterable[Column]
-) -> Iterator[tuple[str, Table]]:
-    """Each column not `used` that is named like a time and holds one, with `read(time=name)`."""
-    taken = {str(column).strip().lower() for column in used}
-    for name in column_names(source):
-        if _TIME.fullmatch(name.strip()) and name != "T" and name.strip().lower() not in taken:
-            try:
-                table = read(time=name)
-            except Backwards:
-                raise
-            except InvalidValue:
-                continue  # It holds something other than times.
-            yield name, table

@@ -128,6 +128,30 @@ class Times:
         return InvalidValue(f"Every row needs a time, but {self._place(row)} is empty.")
 
 
+class Guess:
+    """A column that is named like a time, and is passed over if it holds anything else."""
+
+    def __init__(self, name: str, place: Place, marks: Marks) -> None:
+        self.name, self._marks = name, marks
+        self._times: Times | None = Times(place, marks)
+
+    def add(self, cells: Cells) -> None:
+        try:
+            if self._times:
+                self._times.add(cells)
+        except InvalidValue:
+            self._times = None
+
+    def result(self, order: np.ndarray, starts: np.ndarray) -> np.ndarray | None:
+        try:
+            self._marks.check()
+            return self._times.result(order, starts) if self._times else None
+        except Backwards:
+            raise
+        except InvalidValue:
+            return None
+
+
 def _normalised(cells: Cells) -> Any:
     """A series in which all seconds have a point and a fraction, so that one pattern fits every row."""
     import pandas

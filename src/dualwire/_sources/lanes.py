@@ -21,6 +21,15 @@ def is_environment(source: object) -> bool:
     return isinstance(source, (str, gymnasium.Env, gymnasium.vector.VectorEnv) if gymnasium else str)
 
 
+class Labels(NamedTuple):
+    """What an environment from `to_gym` tells of itself, even from another process."""
+
+    readings: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    horizon: int = _UNSTATED_HORIZON
+
+
 class Move(NamedTuple):
     """What one action led to. The first axis is the lane."""
 
@@ -43,8 +52,6 @@ class Lanes:
     def __init__(self, env: Any) -> None:
         import gymnasium
 
-        from dualwire._gym import PlantEnv
-
         self.env, self._vector = env, isinstance(env, gymnasium.vector.VectorEnv)
         self.count = env.num_envs if self._vector else 1
         self._space = env.single_observation_space if self._vector else env.observation_space
@@ -60,16 +67,12 @@ class Lanes:
         self._over, self.steps = np.zeros(self.count, bool), 0
         readings = tuple(f"reading{index}" for index in range(int(np.prod(self._space.shape))))
         names = tuple(f"action{index}" for index in range(len(self._low)))
-        first = getattr(env.unwrapped, "envs", [env])[0]
-        usual = _UNSTATED_HORIZON
-        self.constraints: tuple[str, ...] = ()
-        if isinstance(inner := first.unwrapped, PlantEnv):
-            self.constraints = tuple(inner.plant.equations.constraint_names)
-            usual = inner.plant.horizon
-            if (len(inner.observation_names), len(inner.plant.actions)) == (len(readings), len(names)):
-                readings, names = tuple(inner.observation_names), tuple(inner.plant.actions)
+        labels = _attribute(env, "dualwire_labels") or Labels()
+        self.constraints = labels.constraints
+        if (len(labels.readings), len(labels.actions)) == (len(readings), len(names)):
+            readings, names = labels.readings, labels.actions
         low, high = tuple(self._low.tolist()), tuple(self._high.tolist())
-        self.horizon = _stated_limit(first) or usual
+        self.horizon = _stated_limit(env) or labels.horizon
         self.ports = Ports(readings, (), names, low, high, self.horizon, False)
         self._reading_order, self._action_order = np.arange(len(readings)), np.arange(len(names))
 
@@ -131,11 +134,21 @@ class Lanes:
         return np.array(observation, float).reshape(self.count, -1)[:, self._reading_order]
 
 
+def _attribute(env: Any, name: str) -> Any:
+    """That of any wrapper of a single environment, or of the first in a vector of them. Otherwise None."""
+    if hasattr(env, "has_wrapper_attr"):
+        return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+    # Asking a worker process for an attribute that it lacks would end it.
+    call = getattr(env.unwrapped, "call", None)
+    return call(name)[0] if call and all(call("has_wrapper_attr", name)) else None
+
+
 def _stated_limit(env: Any) -> int | None:
-    """The longest episode. A vector environment keeps a limit that was asked for in its spec's keywords."""
-    if hasattr(env, "has_wrapper_attr") and env.has_wrapper_attr("_max_episode_steps"):
-        return int(env.get_wrapper_attr("_max_episode_steps"))
-    return env.spec and env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps)  # type: ignore[no-any-return]
+    """The longest episode. A vector environment's spec keeps one that was asked for, with -1 for none."""
+    limit = _attribute(env, "_max_episode_steps")
+    if limit is None and env.spec:
+        limit = env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps)
+    return int(limit) if limit and limit > 0 else None
 
 
 @contextmanager
@@ -149,7 +162,7 @@ def lanes_of(source: Any) -> Iterator[Lanes]:
 
     try:
         env = gymnasium.make(source)
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
         raise InvalidValue(
             f"A string stands for a Gymnasium environment, and {source!r} cannot be made: {error}"
         ) from error

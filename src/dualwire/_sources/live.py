@@ -16,7 +16,7 @@ from dualwire._results import standard_error
 from dualwire._sizes import require_at_most
 from dualwire._sources import episodes
 from dualwire._sources.lanes import Lanes
-from dualwire._sources.source import Act, Gather, Observe, Source
+from dualwire._sources.source import LIBRARY, Act, Gather, Observe, Source
 from dualwire._training import Training
 
 _STEPS, _FEWEST = 100_000, 200
@@ -110,7 +110,7 @@ class Live(Source):
                 message = (
                     f"On the closing episodes, the new controller {shortcoming}. So start is kept as it was."
                 )
-                warnings.warn(message, TrainingWarning, stacklevel=4)
+                warnings.warn(message, TrainingWarning, skip_file_prefixes=LIBRARY)
                 agent, learned, found = self.start.agent, self.start.learned, before
         parts = np.array_split(np.array(self._finished), _POINTS)
         training = Training(

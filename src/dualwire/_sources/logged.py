@@ -18,7 +18,7 @@ from dualwire._logs.log import Log
 from dualwire._numerics import Array, compiled
 from dualwire._q import Learned, Stage, Start, Transition
 from dualwire._sizes import require_at_most
-from dualwire._sources.source import Act, Gather, Observe, Source
+from dualwire._sources.source import LIBRARY, Act, Gather, Observe, Source
 from dualwire._training import Training
 
 _FEWEST = 100
@@ -111,7 +111,7 @@ class Logged(Source):
                 f"The log covers only {coverage:.0%} of this controller's actions: it tried nothing like the "
                 "others in like situations. Try the controller in simulation, or log more varied actions.",
                 TrainingWarning,
-                stacklevel=4,
+                skip_file_prefixes=LIBRARY,
             )
         unknown, rows = math.nan, min(self._given, self.allowance)
         training = Training(unknown, unknown, unknown, {}, method, rows, effort, [], coverage=coverage)

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from dualwire._numerics import Array
 from dualwire._q import Learned, Stage, Start, Transition
 from dualwire._training import Training
 from dualwire._window import Window
+
+LIBRARY = (str(Path(__file__).parents[1] / "_"),)
+"""How the paths of the private modules begin. A warning names the first line outside them."""
 
 type Observe = Callable[[Any, Array], Array]
 """From a belief and the decision's number to observations (episode, feature). It is traced."""

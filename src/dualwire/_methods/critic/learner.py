@@ -29,7 +29,8 @@ _SLOW, _STRETCH = 0.15, 6
 """For this share of training the noise has slow parts. After it, stretches hold this many noisy actions.
 With slow noise in them, they would teach a gain that is too high."""
 _RECENT = 0.4
-"""The share of the steps from which stretches are kept. Older ones would tell of a worse controller."""
+"""The share of the steps from which stretches are kept. Older ones would tell of a worse controller.
+With many actions a stretch is one step long, and they then only make the latest steps count for more."""
 _SHORTEST_OUTING = 12
 _HOLD = 0.25
 """The share of training in which the critics learn what a start does, and the wires hold still."""
