@@ -14,6 +14,7 @@ import numpy as np
 from dualwire import _cache, _learner, _store
 from dualwire._agent import Agent
 from dualwire._bench import Bench, Contender
+from dualwire._check import Checker
 from dualwire._features import Features
 from dualwire._filter import Filter
 from dualwire._model import Model
@@ -28,7 +29,7 @@ from dualwire._q import Learned
 from dualwire._regulator import Regulator, is_lqr, regulator
 from dualwire._survey import Survey, survey
 from dualwire._told import Unknowns
-from dualwire._train import practise, study
+from dualwire._train import study
 
 EFFORT = 1.0
 _EPISODES = 1000
@@ -70,11 +71,10 @@ def _train(plant: Plant, progress: bool) -> tuple[Learned, dict[str, Any]]:
     with progress_bar(progress) as show:
         show("Studying the plant for its baselines", None)
         world, rng = study(designs.plants["certain"]), np.random.default_rng(0)
-        checker, stage = practise(
-            world, _learner.learn(world, rng, EFFORT, None), rng, show, "Training baselines"
-        )
+        checker = Checker(world, rng)
+        stage = checker.follow(_learner.learn(world, rng, EFFORT, None), show, "Training baselines")
         assert isinstance(stage.q, NetworkQ)
-        wires, nominal = checker.best(), Bench(designs.plants["fixed"])
+        wires, nominal = checker.best()[0], Bench(designs.plants["fixed"])
         surveys = {name: survey(Prober(Model(designs.plants[name]))) for name in ("adaptive", "oracle")}
         surveys |= {"certain": world.simulator.survey, "fixed": nominal.survey}
         laws = {"adaptive": wires, "oracle": wires, "fixed": wires}

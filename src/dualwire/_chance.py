@@ -8,6 +8,7 @@ import numpy as np
 from jax.scipy.special import ndtr, ndtri
 from scipy import special
 
+from dualwire._compiling import held, holding
 from dualwire._distributions import Choice, Continuous, LogNormal, Uniform
 from dualwire._model import Model
 from dualwire._numerics import Array, column, compiled, stacked, wrap
@@ -44,7 +45,7 @@ class Chance:
         """Whether a reading can be missing."""
         self.sensing = len(plant.readings) * (2 if self._dropout.any() else 1)
         """How many normals `measure` takes."""
-        self._start = compiled(self.start)
+        self._start = compiled(self.start, hasty=True)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
         """`z` and the picks at the start of `count` episodes, by Latin hypercube sampling."""
@@ -62,13 +63,16 @@ class Chance:
         rows[: len(model.unknowns)] = mixed[: len(model.unknowns)]
         for row, start in enumerate(model.plant.states.values(), len(model.unknowns)):
             if isinstance(start, Continuous):
-                rows[row] = start.from_normal(normals[row])
+                rows[row] = _value(start, normals[row])
         for row, setpoint in self._setpoints.items():
             rows[row] = _value(setpoint, normals[row])
         return wrap(jnp.stack(rows), model.angles), jnp.asarray(model.picks)[:, hypothesis]
 
     def disturb(self, z: Array, normals: Array) -> Array:
         """`z` after process noise and drift."""
+        return holding(self._disturb)(z, normals)
+
+    def _disturb(self, z: Array, normals: Array) -> Array:
         z = wrap(z + column(self.model.process_sd, z) * normals, self.model.angles)
         for row, d in {**self._unknowns, **self._setpoints}.items():
             if isinstance(d, Choice) or not d.drift:
@@ -116,7 +120,7 @@ class Chance:
 
 
 def _happens(chance: Array, normal: Array) -> Array:
-    return normal < special.ndtri(chance)
+    return normal < (special.ndtri(chance) if np.ndim(chance) else held(special.ndtri(chance)))
 
 
 def _index(probs: Array, quantile: Array) -> Array:
@@ -125,5 +129,5 @@ def _index(probs: Array, quantile: Array) -> Array:
 
 def _value(distribution: Choice | Continuous, normal: Array) -> Array:
     if isinstance(distribution, Choice):
-        return jnp.asarray(distribution.values)[_index(distribution.probs, ndtr(normal))]
-    return distribution.from_normal(normal)
+        return jnp.asarray(np.array(distribution.values))[_index(distribution.probs, ndtr(normal))]
+    return holding(distribution.from_normal)(normal)

@@ -46,6 +46,21 @@ class TrainingError(DualwireError, RuntimeError):
     """Training did not give a usable controller."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped training. `controller` is the best so far, or None if nothing had been learned."""
+
+    def __init__(self, controller: Any = None) -> None:
+        super().__init__(controller)
+        self.controller = controller
+
+    def __str__(self) -> str:
+        if self.controller is None:
+            return "Training was interrupted before it had learned anything."
+        return (
+            "Training was interrupted. The best so far is this error's `controller`: sys.last_exc.controller."
+        )
+
+
 class TrainingWarning(UserWarning):
     """The trained controller is usable, but loses the plant in a few episodes."""
 

@@ -17,8 +17,10 @@ from jax.scipy.special import ndtr
 
 from dualwire._belief import Belief
 from dualwire._chance import Chance
+from dualwire._compiling import held
 from dualwire._network import Network, Scales, Weights
 from dualwire._numerics import Array, stacked, wrap
+from dualwire._point import PointFilter
 from dualwire._prices import Prices, penalties
 
 TANGENT = "tangent"
@@ -73,6 +75,9 @@ class Expectation:
         self.network, self.chance, self.model = network, chance, network.model
         self.weights, self.scales, self.knobs = weights, scales, knobs
         self.filter = network.features.filter
+        drifting = any(setpoint.drift for setpoint in self.model.plant.setpoints.values())
+        noiseless = isinstance(self.filter, PointFilter) and not (self.model.process_sd.any() or drifting)
+        self._drifting, self._signs = drifting, 1 if noiseless else 2
 
     def __call__(
         self, belief: Belief, t: Array, action: Array, noise: Noise, value: Array
@@ -85,14 +90,15 @@ class Expectation:
             return part if chosen is None else (part[..., None, :, :, :] * chosen).sum(axis=-3)
 
         def signed(normals: Array) -> Array:
-            return jnp.stack([normals, -normals], axis=1)[:, None, :, None]
+            return jnp.stack([normals, -normals][: self._signs], axis=1)[:, None, :, None]
 
         normals = jnp.swapaxes(layout.split(noise.truth), 0, 1)[:, :, None, None]
         centre, offset = (
             layout.join(pick(belief.mean)),
             layout.join((pick(belief.root) * normals).sum(axis=2)),
         )
-        truth = stacked(jnp.stack([centre + offset, centre - offset], axis=2), belief.known[:, None, None])
+        sides = [centre + offset, centre - offset][: self._signs]
+        truth = stacked(jnp.stack(sides, axis=2), belief.known[:, None, None])
         truth = self.chance.jump(wrap(truth, model.angles), signed(noise.jump))
         picks, acting = pick(model.picks[..., None, None])[:, :, None], action[:, None, None]
         moved = model.move(truth, picks, acting, self.filter.survey.substeps)
@@ -101,7 +107,7 @@ class Expectation:
         predicted = self.filter.predict(belief, action)
         branching = jax.tree.map(lambda part: part[..., None, None, :, :], predicted)
         told = self.chance.measure(moved, picks, signed(noise.sensor))
-        if not any(setpoint.drift for setpoint in model.plant.setpoints.values()):
+        if not self._drifting:
             # With the same setpoints, every branch shares one covariance.
             told = told[: len(model.plant.readings)]
         successors = self.filter.correct(branching, told, complete=not self.chance.gaps)
@@ -133,10 +139,11 @@ class Expectation:
     def _failure(self, mean: Array, variance: Array, t: Array, base: Array) -> Array:
         """What the chance of leaving the limits adds to the value `base`."""
         survey, knobs, left = self.filter.survey, self.knobs, self.network.remaining(t)
-        failure = (survey.failure_cost - knobs.rate * (left - 1)) / self.scales.value
+        cost, least = held(survey.failure_cost), held(survey.least_cost)
+        failure = (cost - knobs.rate * (left - 1)) / self.scales.value
         inside, overshoot = self._inside(mean, variance)
         # A certain failure has no slope of its own, so it is given one that leads back inside.
-        stake = jnp.maximum(survey.failure_cost - survey.least_cost * left, 0) / self.scales.value
+        stake = jnp.maximum(cost - least * left, 0) / self.scales.value
         guide = (overshoot - stop_gradient(overshoot)) * jnp.minimum(stake, knobs.stake)
         return (1 - inside) * jnp.minimum(failure - base, knobs.stake) + guide
 
@@ -146,7 +153,7 @@ class Expectation:
         for side, limits in ((-1, self.model.floor), (1, self.model.ceiling)):
             for row in np.flatnonzero(np.isfinite(limits)):
                 spread = self.scales.spread[self.network.used.index(self.filter.layout.places[row])]
-                margin = side * (limits[row] - mean[row])
+                margin = side * (held(limits[row]) - mean[row])
                 inside *= ndtr(margin / jnp.sqrt(variance[row] + (self.knobs.blur * spread) ** 2))
                 overshoot += jnp.maximum(-margin / spread, 0)
         return inside, overshoot

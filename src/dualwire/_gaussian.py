@@ -17,11 +17,13 @@ from numpy.polynomial import hermite_e
 
 from dualwire._numerics import Array, column, wrap
 
-_LARGE = 5
-"""From this many rows, a library's matrix product beats a vectorised sum."""
+_LARGE, _MANY = 20, 16
+"""A library's routines win from this many rows, and on a batch of fewer than this many."""
 FEW = 4
 """Up to this many columns, `transform` tries four points along each and one for each pair."""
 _PATTERNS = 3
+_RAISE = 1e-13
+"""The share that is added to a variance. It is more than rounding can take away."""
 
 
 class _Rule(NamedTuple):
@@ -112,9 +114,14 @@ covariance.defvjp(
 
 def _product(left: Array, right: Array) -> Array:
     """Each block's matrix product."""
-    if len(left) < _LARGE:
+    if len(left) <= FEW or _vectorised(left):
         return (left[:, :, :, None] * jnp.swapaxes(right, 0, 1)[None]).sum(axis=2)
     return jnp.einsum("ibk...,kbj...->ibj...", left, right)
+
+
+def _vectorised(matrix: Array) -> bool:
+    """Whether to work on the whole batch at once, where a library would take one matrix at a time."""
+    return len(matrix) < _LARGE and matrix.shape[-1] >= _MANY and jax.default_backend() == "cpu"
 
 
 def diagonal(values: Array) -> Array:
@@ -130,9 +137,11 @@ def eliminate(matrix: Array, pivot: Array) -> tuple[Array, Array]:
 
 def cholesky(matrix: Array, least: np.ndarray, *, small: bool) -> Array:
     """The lower-triangular root, with `least` (row, block) as a floor under its diagonal."""
+    if not small and _vectorised(matrix):
+        return _by_columns(matrix, jnp.asarray(least**2))
     if not small:
-        # Unrolled, this takes seconds to compile. The addition is more than rounding can take away.
-        raised = matrix * (1 + 1e-13 * column(np.eye(len(matrix))[:, None], matrix)) + column(
+        # Unrolled, this takes seconds to compile.
+        raised = matrix * (1 + _RAISE * column(np.eye(len(matrix))[:, None], matrix)) + column(
             diagonal(least**2), matrix
         )
         return jnp.moveaxis(jnp.linalg.cholesky(jnp.moveaxis(raised, (0, 2), (-2, -1))), (-2, -1), (0, 2))
@@ -143,3 +152,43 @@ def cholesky(matrix: Array, least: np.ndarray, *, small: bool) -> Array:
         above = jnp.zeros((row, *pivot.shape))
         columns.append(jnp.concatenate([above, jnp.ones_like(pivot)[None], gain]) * jnp.sqrt(pivot))
     return jnp.stack(columns, axis=2)
+
+
+@jax.custom_vjp
+def _by_columns(matrix: Array, floor: Array) -> Array:
+    """Crout's algorithm, with the variances `floor` added."""
+    rows = column(np.arange(len(matrix)), matrix[:, :, 0])
+
+    def step(j: Array, columns: Array) -> Array:
+        own, least = _at(matrix, j).swapaxes(0, 1), column(_at(floor, j), matrix[0, :, 0])
+        rest = own - (columns * _at(columns, j, 1)[:, None]).sum(axis=0)
+        sd = jnp.sqrt(jnp.maximum(_at(rest, j) + _RAISE * _at(own, j), 0.0) + least)
+        found = jnp.where(rows > j, rest * (1 / sd), jnp.where(rows == j, sd, 0.0))
+        return jax.lax.dynamic_update_index_in_dim(columns, found, j, 0)
+
+    blank = jnp.zeros_like(jnp.moveaxis(matrix, 2, 0))
+    return jnp.moveaxis(jax.lax.fori_loop(0, len(matrix), step, blank), 0, 2)
+
+
+def _back_by_columns(root: Array, slope: Array) -> tuple[Array, None]:
+    """The symmetric slope of the matrix, from the last column to the first (Murray, 2016)."""
+    rows = column(np.arange(len(root)), root[:, :, 0])
+
+    def step(done: Array, total: Array) -> Array:
+        j = len(root) - 1 - done
+        own, given = _at(root, j, 2), _at(slope, j, 2)
+        half = 0.5 / _at(own, j)
+        below = jnp.where(rows > j, (given - 2 * (total * own[:, None]).sum(axis=0)) * half, 0.0)
+        found = jnp.where(rows == j, (_at(given, j) - 2 * (below * own).sum(axis=0)) * half, below)
+        total = jax.lax.dynamic_update_index_in_dim(total, found, j, 0)
+        return jax.lax.dynamic_update_index_in_dim(total, found, j, 1)
+
+    blank = jnp.zeros_like(jnp.moveaxis(root, 2, 0))
+    return jnp.moveaxis(jax.lax.fori_loop(0, len(root), step, blank), 0, 2), None
+
+
+def _at(array: Array, index: Array, axis: int = 0) -> Array:
+    return jax.lax.dynamic_index_in_dim(array, index, axis, keepdims=False, allow_negative_indices=False)
+
+
+_by_columns.defvjp(lambda matrix, floor: (_by_columns(matrix, floor),) * 2, _back_by_columns)

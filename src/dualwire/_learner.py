@@ -25,7 +25,7 @@ from dualwire._q import Stage, Start
 from dualwire._regulator import regulator
 from dualwire._rescale import next_rate, rescale, widen
 from dualwire._transfer import carried_over
-from dualwire._trial import LONGEST, trial
+from dualwire._trial import LONGEST, Trial, trial
 from dualwire._walkers import Draws, Walkers, draw, first_walkers
 from dualwire._world import World
 
@@ -42,6 +42,8 @@ _CHECKS = np.array([0, 1, 2, 4, 8, 12]) / 12
 """The shares of training at which the weights are tried on the plant."""
 _PRICINGS = np.linspace(0.12, 0.92, 12)
 """The shares of training at which the constraints' weights are adjusted."""
+_PRICING_LAG = 0.015
+"""The share of training that goes on while such a trial runs."""
 
 
 def restore(view: BeliefView, settings: dict[str, Any]) -> NetworkQ:
@@ -85,7 +87,7 @@ def learn(
         learned, steps = pack(weights, scales, rate), turn * count * decisions
         return Stage(q, learned, turn / rounds, steps, turn in checks, rounds / wanted)
 
-    with ThreadPoolExecutor(_FLOCKS) as worker:
+    with ThreadPoolExecutor(_FLOCKS + 1) as worker:
 
         def begin(walkers: Walkers, draws: Draws, done: float) -> Future[tuple[Walkers, Targets]]:
             return worker.submit(
@@ -96,6 +98,12 @@ def learn(
         flocks = [first_walkers(chance, pilot.starts, count, rng) for _ in range(_FLOCKS)]
         pending = collections.deque(begin(walkers, fresh(), 0.0) for walkers in flocks)
         yield stage(0)
+        # Both programs compile at once.
+        knobs = _knobs(network, pilot, rate, prices, 0.0)
+        targets = back_up.shapes(weights, scales, knobs, flocks[0], fresh())[1]
+        update.prepare(weights, optimiser, scales, targets, _pace(0.0, 0.0, False))
+        _soap.refreshed.prepare(optimiser)
+        priced: dict[int, Future[Trial]] = {}
         for turn in range(rounds):
             done, draws = turn / rounds, fresh()
             walkers, targets = pending.popleft().result()
@@ -112,8 +120,10 @@ def learn(
             weights, scales = jax.tree.map(np.asarray, weights), widen(scales, targets)
             if turn in pricings:
                 seed, length = int(rng.integers(2**63)), min(plant.horizon, LONGEST)
-                run = trial(world.agent(q), world.simulator, stage(turn).learned, seed, length)
-                prices = adjust(prices, sizes, run, plant.risk, 1.2 - done)
+                run = worker.submit(trial, world.agent(q), world.simulator, stage(turn).learned, seed, length)
+                priced[turn + int(_PRICING_LAG * rounds)] = run
+            if turn in priced:
+                prices = adjust(prices, sizes, priced.pop(turn).result(), plant.risk, 1.2 - done)
             yield stage(turn + 1)
 
 

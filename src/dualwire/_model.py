@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualwire._arguments import correlation_matrix
+from dualwire._compiling import held, holding
 from dualwire._distributions import Choice, Continuous
 from dualwire._known import Known
 from dualwire._numerics import Array, column, stacked, wrap
@@ -69,6 +70,9 @@ class Model:
 
     def params(self, z: Array, picks: Array) -> list[Array]:
         """Every param in its own units, known or not."""
+        return holding(self._params)(z, picks)
+
+    def _params(self, z: Array, picks: Array) -> list[Array]:
         batch = np.broadcast_shapes(z.shape[1:], picks.shape[1:])
         values: dict[str, Array] = dict(self.plant.params)
         values.update({name: d.from_normal(z[row]) for row, (name, d) in enumerate(self.unknowns.items())})
@@ -83,7 +87,7 @@ class Model:
 
     def flow(self, z: Array, picks: Array, acting: Array, substeps: Array) -> Array:
         """The variables one decision later, under the action that has come through the dead time."""
-        equations, span = self.plant.equations, self.plant.dt / substeps
+        equations, span = self.plant.equations, held(self.plant.dt) / substeps
 
         def one(x: Scalars, u: Scalars, p: Scalars) -> Array:
             def ahead(x: Scalars, time: Array, rates: Scalars) -> Scalars:
@@ -94,37 +98,37 @@ class Model:
                 def stage(
                     carry: tuple[Scalars, Scalars], shares: Array
                 ) -> tuple[tuple[Scalars, Scalars], None]:
-                    rates = equations.rates(carry[0], u, p)
+                    rates = holding(equations.rates)(carry[0], u, p)
                     return (ahead(x, span * shares[0], rates), ahead(carry[1], span * shares[1], rates)), None
 
                 return jax.lax.scan(stage, (x, x), _STAGES)[0][1]
 
             if self.plant.ode is not None:
                 x = jax.lax.fori_loop(0, substeps, runge_kutta, x)
-            return equations.jump(x, u, p)
+            return holding(equations.jump)(x, u, p)
 
         states = self._each(one, z, picks, acting)
         return wrap(stacked(z[: len(self.unknowns)], states), self.angles[: self.count])
 
     def read(self, z: Array, picks: Array) -> Array:
         """The readings, before noise."""
-        return self._each(self.plant.equations.read, z, picks)
+        return self._each(holding(self.plant.equations.read), z, picks)
 
     def reading_sd(self, z: Array, picks: Array) -> Array:
         """The standard deviations of the readings' noise."""
-        return self._each(self.plant.equations.reading_sd, z, picks)
+        return self._each(holding(self.plant.equations.reading_sd), z, picks)
 
     def cost(self, z: Array, picks: Array, action: Array) -> Array:
         """The cost of one decision."""
-        return self._each(self.plant.equations.cost, z, picks, action)
+        return self._each(holding(self.plant.equations.cost), z, picks, action)
 
     def constraints(self, z: Array, picks: Array, action: Array) -> Array:
         """The constraints' values, which should be at most 0."""
-        return self._each(self.plant.equations.constraints, z, picks, action)
+        return self._each(holding(self.plant.equations.constraints), z, picks, action)
 
     def final_cost(self, z: Array, picks: Array) -> Array:
         """The cost of the last state."""
-        return self._each(self.plant.equations.final_cost, z, picks)
+        return self._each(holding(self.plant.equations.final_cost), z, picks)
 
     def outside(self, z: Array) -> Array:
         """Whether a state is strictly outside its limits."""

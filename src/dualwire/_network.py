@@ -19,7 +19,6 @@ WIRES = 4
 ADVANTAGE_UNIT = 0.1
 """The unit of the advantages, as a share of the value's."""
 _LAYERS = 3
-_WIDTH = 64
 _SQUARES = 15
 _RIDGES = 8
 _KINDS = ("signal", "gate", "mix")
@@ -102,16 +101,17 @@ class Network:
         def matrix(*shape: int, size: float = 1.0) -> Array:
             return (size * rng.standard_normal(shape) / np.sqrt(shape[-2])).astype(np.float32)
 
+        width = _width(len(self.used))
         weights, ignored = {}, np.flatnonzero(self.spreads)
         for net, outputs, size in (
             ("wires", WIRES * (len(self.model.low) + 1), 0.0),
             ("value", 1 + _SQUARES + _RIDGES, 0.1),
         ):
-            weights[f"{net} entry"] = matrix(inputs, _WIDTH, size=np.sqrt(inputs / (inputs - len(ignored))))
+            weights[f"{net} entry"] = matrix(inputs, width, size=np.sqrt(inputs / (inputs - len(ignored))))
             weights[f"{net} entry"][ignored] = 0.0
             for layer, kind in itertools.product(range(_LAYERS), _KINDS):
-                weights[f"{net} {kind} {layer}"] = matrix(_WIDTH, _WIDTH, size=0.5)
-            weights[f"{net} exit"] = matrix(_WIDTH, outputs, size=size)
+                weights[f"{net} {kind} {layer}"] = matrix(width, width, size=0.5)
+            weights[f"{net} exit"] = matrix(width, outputs, size=size)
         weights["value exit"][:, 1 + _SQUARES :] /= 5
         return weights
 
@@ -158,6 +158,11 @@ class Network:
                 2 / left,
             ]
         return jnp.concatenate([x, jnp.stack(extra, axis=-1)], axis=-1)
+
+
+def _width(inputs: int) -> int:
+    """The work grows with its square."""
+    return 32 if inputs <= 16 else 64
 
 
 def _layers(weights: Weights, net: str, inputs: Array) -> Array:

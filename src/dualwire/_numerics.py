@@ -1,51 +1,17 @@
 """Array helpers for code whose batch axes come last, where small matrices vectorise well."""
 
-import functools
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._compiling import Compiled as compiled  # noqa: F401
+from dualwire._compiling import prepared as prepared
+
 Array = Any
 """A NumPy or a JAX array."""
-
-# XLA's library fusions other than the matrix product crash jaxlib 0.10 on broadcast-and-sum products.
-_COMPILER_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT"}
-
-
-def compiled[**P, R](function: Callable[P, R], *, fetch: bool = True) -> Callable[P, R]:
-    """`function` under `jit` with float64 on, whatever the caller's settings.
-
-    It returns NumPy arrays, unless `fetch` is false: those results are only for other compiled functions.
-    """
-    jitted = jax.jit(function, compiler_options=_COMPILER_OPTIONS)
-
-    @functools.wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        with jax.enable_x64(True):
-            result: R = jitted(*args, **kwargs)
-        return cast(R, jax.tree.map(np.asarray, result)) if fetch else result
-
-    return call
-
-
-def prepared(function: Callable[..., Array], *examples: np.ndarray) -> Callable[..., np.ndarray]:
-    """`function`, compiled now for the CPU and for arguments like `examples`."""
-    cpu = jax.sharding.make_single_device_sharding(jax.devices("cpu")[0])
-    # The usual schedule spreads the work over threads, which takes longer than such a small job itself.
-    options = _COMPILER_OPTIONS | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
-    with jax.enable_x64(True):
-        jitted = jax.jit(function, in_shardings=cpu, out_shardings=cpu, compiler_options=options)
-        executable = jitted.lower(*examples).compile()
-
-    def call(*arguments: np.ndarray) -> np.ndarray:
-        with jax.enable_x64(True):
-            return np.asarray(executable(*arguments))
-
-    return call
 
 
 def column(values: Array, like: Array) -> Array:

@@ -83,7 +83,7 @@ class Observer(Encoder):
         super().__init__(BeliefView(Features(Filter(model, survey))), blank)
         self._takeover = None if model.plant.finite else Takeover(self.filter)
         self.settings = {"survey": dataclasses.asdict(survey)}
-        self.reported = compiled(lambda packed: self.filter.reported(self.unpack(packed).belief))
+        self.reported = compiled(lambda packed: self.filter.reported(self.unpack(packed).belief), hasty=True)
 
     def absorb(self, memory: Memory, readings: Array) -> Memory:
         known, begun = self.model.known, memory.steps > 0

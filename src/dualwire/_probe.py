@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from dualwire._compiling import holding
 from dualwire._distributions import Choice, Continuous, Distribution
 from dualwire._equations import Equations
 from dualwire._errors import InvalidValue
+from dualwire._numerics import compiled
 
 _DRAWS = 48
 
@@ -50,10 +52,9 @@ def probe(
             equations.constraints(x, u, p),
         )
 
-    with jax.enable_x64(True):
-        x, p, rate, jump, reading, sd, cost, final, slack = jax.device_get(
-            jax.jit(jax.vmap(run))(seeds, u, past)
-        )
+    x, p, rate, jump, reading, sd, cost, final, slack = compiled(jax.vmap(holding(run)), hasty=True)(
+        seeds, u, past
+    )
 
     shown = [
         i

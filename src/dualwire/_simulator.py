@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualwire._chance import Chance
+from dualwire._compiling import held
 from dualwire._numerics import Array, compiled
 from dualwire._survey import Survey
 
@@ -61,7 +62,7 @@ class Simulator:
         moved = self.chance.disturb(model.move(z, picks, action, self.survey.substeps), normals[: model.size])
         failing = model.outside(moved)
         final = jnp.where(t + 1 == model.plant.horizon, model.final_cost(moved, picks), 0.0)
-        cost = model.cost(z, picks, action) + jnp.where(failing, self.survey.failure_cost, final)
+        cost = model.cost(z, picks, action) + jnp.where(failing, held(self.survey.failure_cost), final)
         after = self.chance.switch(moved, jnp.asarray(picks), normals[model.size :])
         return Outcome(*after, action, cost, model.constraints(z, picks, action), failing)
 

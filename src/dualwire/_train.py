@@ -1,15 +1,18 @@
 """`train`: from a plant, an environment or a log to a checked controller."""
 
-from collections.abc import Iterator
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dualwire._check import Checker
 from dualwire._controller import Controller, require_controller
 from dualwire._errors import (
+    Interrupted,
     InvalidType,
     InvalidValue,
     brief,
@@ -26,6 +29,7 @@ from dualwire._options import check_options
 from dualwire._plant import Plant, require_plant
 from dualwire._point import training_filter
 from dualwire._prober import Prober
+from dualwire._process import one_blas_thread
 from dualwire._progress import Show, progress_bar
 from dualwire._q import Stage, Start
 from dualwire._simulator import Simulator
@@ -34,9 +38,11 @@ from dualwire._sources.live import Live
 from dualwire._sources.logged import Logged
 from dualwire._sources.source import Source
 from dualwire._survey import survey
+from dualwire._training import UNCHECKED, Training
 from dualwire._world import World
 
 _MOST_EFFORT = 1000
+_KEEPING = "Keeping the best so far. Ctrl-C again stops at once"
 _CAREFUL = {"explore": 0.0, "jitter": 0.05}
 """How the papers' methods explore when they go on from a start, on what may be a live rig."""
 
@@ -61,7 +67,7 @@ def train(
     the number of earlier decisions to remember. Progress goes to standard error unless `progress` is false.
 
     Training ends with a check on fresh draws, kept as `controller.training`, and raises `TrainingError`
-    if the controller cannot hold the plant.
+    if the controller cannot hold the plant. Ctrl-C raises `Interrupted`, which holds the best so far.
     """
     if not isinstance(source, Plant | Log) and not is_environment(source):
         raise InvalidType(
@@ -91,20 +97,57 @@ def train(
             _require_going_on(source, start, window)
             show("Studying the plant", None)
             world = study(source)
-            checker, last = practise(world, stages(world, steps), rng, show, "Training", bool(start))
-            agent, (learned, training) = checker.agent, checker.close(method, last.steps, effort * last.share)
+            checker = Checker(world, rng, bool(start))
+            controller = _on_plant(checker, stages(world, steps), show, method, effort)
         else:
             stream = (
                 Logged(source, steps, first, window)
                 if isinstance(source, Log)
                 else Live(stack.enter_context(lanes_of(source)), rng, steps, first, window)
             )
-            with threadpool_limits(1, user_api="blas"):
-                for last in stages(stream, stream.allowance):
-                    show("Training", last.done)
-            agent, learned, training = stream.close(last, method, float(effort))
-        show(f"Trained: {training}", 1.0)
-    return Controller(agent, learned, training)
+            controller = _on_stream(stream, stages(stream, stream.allowance), show, method, float(effort))
+        show(f"Trained: {controller.training}", 1.0)
+    return controller
+
+
+def _on_plant(
+    checker: Checker, stages: Iterable[Stage], show: Show, method: str, effort: float
+) -> Controller:
+    try:
+        checker.follow(stages, show, "Training")
+        learned, training = checker.best(method, effort)
+        with ThreadPoolExecutor(1) as worker:
+            # Its step compiles during the closing check.
+            ready = worker.submit(Controller, checker.agent, learned, training)
+            training = checker.close(learned, training)
+        ready.result().training = training
+        return ready.result()
+    except KeyboardInterrupt:
+        if checker.last is None or not checker.last.steps:
+            raise Interrupted from None
+    show(_KEEPING, None)
+    learned, training = checker.best(method, effort)
+    raise Interrupted(Controller(checker.agent, learned, dataclasses.replace(training, faults=[UNCHECKED])))
+
+
+def _on_stream(stream: Source, stages: Iterable[Stage], show: Show, method: str, effort: float) -> Controller:
+    last = None
+    try:
+        with one_blas_thread:
+            for last in stages:
+                show("Training", last.done)
+        assert last is not None
+        return Controller(*stream.close(last, method, effort))
+    except KeyboardInterrupt:
+        if last is None or not last.steps:
+            raise Interrupted from None
+    # No check follows: the environment may be a rig that the user wants to stop.
+    show(_KEEPING, None)
+    unknown = math.nan
+    training = Training(
+        unknown, unknown, unknown, {}, method, last.steps, effort * last.done, [], [UNCHECKED]
+    )
+    raise Interrupted(Controller(stream._agent(last), last.learned, training))
 
 
 def _method(method: str | None, start: Controller | None) -> str:
@@ -128,27 +171,6 @@ def _require_going_on(plant: Plant, start: Controller | None, window: int | None
             raise InvalidValue(
                 f"The {kind} of start are [{listing(theirs)}], but this plant's are [{listing(own)}]."
             )
-
-
-def practise(
-    world: World,
-    stages: Iterator[Stage],
-    rng: np.random.Generator,
-    show: Show,
-    title: str,
-    resumed: bool = False,
-) -> tuple[Checker, Stage]:
-    """Run a learner to its last stage, and try its contenders on the way."""
-    checker, text = None, title
-    # The matrices are small, and idle BLAS threads would spin on the cores that the learner needs.
-    with threadpool_limits(1, user_api="blas"):
-        for stage in stages:
-            checker = checker or Checker(world.agent(stage.q), world.simulator, rng, resumed)
-            if stage.contender:
-                text = f"{title}: cost {checker.consider(stage.learned, stage.steps):.4g}"
-            show(text, stage.done)
-    assert checker is not None
-    return checker, stage
 
 
 def study(plant: Plant) -> World:

@@ -3,6 +3,8 @@
 import dataclasses
 import math
 
+UNCHECKED = "training was interrupted before its closing check"
+
 
 @dataclasses.dataclass(frozen=True)
 class Training:
@@ -28,6 +30,8 @@ class Training:
     def __str__(self) -> str:
         if self.coverage is not None:
             return f"{self.steps:,} logged decisions, which cover {self.coverage:.0%} of its actions"
+        if math.isnan(self.cost) and UNCHECKED in self.faults:
+            return f"{self.steps:,} steps, and then interrupted"
         if math.isnan(self.cost):
             return f"{self.steps:,} steps, too few to try a whole episode"
         error = f" ± {self.stderr:.2g}" if math.isfinite(self.stderr) else ""

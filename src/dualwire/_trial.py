@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualwire._agent import Agent
+from dualwire._compiling import on_device
 from dualwire._observer import Observer
 from dualwire._q import Learned
 from dualwire._simulator import Decision, Simulator
@@ -46,5 +47,5 @@ def trial(agent: Agent, simulator: Simulator, learned: Learned, seed: int, decis
         found.costs[t], found.constraints[t] = decision.cost, decision.constraints
         found.survived[~decision.failed] = t + 1
 
-    simulator.run(functools.partial(agent.act, learned), episodes, seed, decisions, watch)
+    simulator.run(functools.partial(agent.act, on_device(learned)), episodes, seed, decisions, watch)
     return found

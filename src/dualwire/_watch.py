@@ -168,8 +168,8 @@ def _defined(model: Model) -> np.ndarray:
     count, span = len(model.low), model.high - model.low
     beyond = np.hstack([-np.diag(span), np.diag(span)])
     actions = (model.low + span / 2)[:, None] + np.hstack([0.501 * beyond, 1.5 * beyond])
-    moved = compiled(lambda actions: model.flow(model.start_mean[:, :1], model.picks[:, :1], actions, 1))(
-        actions
-    )
+    moved = compiled(
+        lambda actions: model.flow(model.start_mean[:, :1], model.picks[:, :1], actions, 1), hasty=True
+    )(actions)
     finite = np.isfinite(moved).all(axis=0).reshape(2, 2, count).all(axis=0)
     return np.where(finite, [[-np.inf], [np.inf]], [model.low, model.high])
