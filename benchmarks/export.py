@@ -21,7 +21,7 @@ import dualwire as dw
 from dualwire._train import study
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from test_export_targets import Native, Runtime, on_cortex, run, sanitized_selftest
+from targets import Native, Runtime, on_cortex, run, sanitized_selftest
 
 RECORDED, DRAWS, TIMED = 8, 24, 7
 """The episodes that are replayed, that are run for the cost, and that are timed."""

@@ -76,6 +76,15 @@ def test_weak_baselines_are_not_taken_for_a_gain_from_probing(sought):
     assert "beats even the oracle" in weak.findings[1]
 
 
+def test_a_constant_in_the_cost_does_not_hide_a_weak_oracle():
+    costs = {"controller": 1001.0, "fixed": 1003.0, "adaptive": 1003.0, "oracle": 1002.0}
+    results = {
+        name: dw.Evaluation(cost, 0.0, 0.0, {}, 2, np.full(2, cost), {}, None) for name, cost in costs.items()
+    }
+    weak = Comparison(results, dw.gallery.car(), None, least=1000.0, trained_on=None)
+    assert "beats even the oracle" in weak.findings[1]
+
+
 def judged(sought, controller=None, plant=None, **training):
     """The verdict with other figures for the controller, the plant or the training."""
     results = {**sought, "controller": dataclasses.replace(sought["controller"], **controller or {})}

@@ -1,5 +1,6 @@
 """Training and evaluating on Gymnasium environments."""
 
+import contextlib
 import copy
 import functools
 import json
@@ -171,6 +172,20 @@ def test_an_episode_lasts_as_long_as_the_environment_says(trained):
     assert Lanes(gymnasium.make_vec("Pendulum-v1", 2, max_episode_steps=500)).horizon == 500
     with pytest.raises(dw.InvalidValue, match="beyond the environment's"):
         dw.evaluate(trained[0], changed(action_space=Box(0.0, 100.0)))
+
+
+def test_an_environment_in_another_process_states_its_limit_too():
+    limited = functools.partial(gymnasium.make, "Pendulum-v1", max_episode_steps=7)
+    with contextlib.closing(gymnasium.vector.AsyncVectorEnv([limited])) as env:
+        lanes = Lanes(env)
+        assert (lanes.horizon, lanes.reset(0).shape) == (7, (1, 3))
+    assert Lanes(gymnasium.make_vec("Pendulum-v1", 2, max_episode_steps=-1)).horizon == 1000
+
+
+@pytest.mark.parametrize("name", ["a:b:c", ":Pendulum-v1"])
+def test_an_id_that_gymnasium_cannot_split_is_refused(name):
+    with pytest.raises(dw.InvalidValue, match="cannot be made"):
+        dw.train(name)
 
 
 def test_readings_go_by_name_where_there_are_names():

@@ -9,8 +9,9 @@ import lag
 import numpy as np
 import onnx
 import pytest
+import untrained
 from jax.scipy import special
-from test_export_targets import (
+from targets import (
     ARM_TOOLS,
     STRICT,
     Native,
@@ -22,11 +23,8 @@ from test_export_targets import (
 )
 
 import dualwire as dw
-from dualwire._export import onnx_model
+from dualwire._export import onnx_model, shrinking
 from dualwire._export.step import Flag
-from dualwire._network import WIRES, Network, Scales
-from dualwire._network_q import NetworkQ, pack
-from dualwire._train import study
 
 pytestmark = pytest.mark.skipif(lacking("gcc", "g++"), reason="needs gcc and g++")
 
@@ -64,31 +62,9 @@ def declare():
     )
 
 
-def lively(learned):
-    """With random weights added, so that every layer and every wire takes part."""
-    rng = np.random.default_rng(0)
-    return {
-        name: array + np.float32(0.05 * rng.standard_normal(array.shape)) if "wires" in name else array
-        for name, array in sorted(learned.items())
-    }
-
-
-def untrained(plant):
-    """A controller with the real filter and a random network."""
-    world, actions = study(plant), len(plant.actions)
-    network, ones = Network(world.features, list(range(world.features.count))), np.ones(world.features.count)
-    low, high = world.view.low, world.view.high
-    law = np.zeros((len(ones), actions), np.float32), np.zeros((WIRES, actions), np.float32)
-    scales = Scales(
-        0 * ones, ones, (low + high) / 2, (high - low) / 2, *law, 1.0, np.float32(np.outer([-9, 9], ones))
-    )
-    learned = lively(pack(network.initial(np.random.default_rng(0)), scales, 0.0))
-    return dw.Controller(world.agent(NetworkQ(network)), learned, dw.Training(0, 0, 0, {}, "wires", 0, 0, []))
-
-
 @pytest.fixture(scope="module")
 def swing():
-    return untrained(declare())
+    return untrained.on_plant(declare())
 
 
 @pytest.fixture(scope="module")
@@ -208,7 +184,7 @@ def test_it_passes_on_a_cortex_within_the_footprint_that_it_states(exported):
 
 def test_a_controller_without_a_plant_exports(tmp_path):
     trained = dw.train(lag.env(), steps=300, window=2, effort=0.02, progress=False)
-    controller = dw.Controller(trained._agent, lively(trained._learned), trained.training)
+    controller = dw.Controller(trained._agent, untrained.lively(trained._learned), trained.training)
     dw.export_c(controller, tmp_path, name="int")
     dw.export_onnx(controller, tmp_path / "model.onnx")
     steps = Native(tmp_path, name="int").start(), Runtime(tmp_path / "model.onnx").start()
@@ -230,6 +206,15 @@ def test_a_plant_that_cannot_be_exported_is_refused_before_anything_is_written(s
     finally:
         SPRING[0] = jnp.sin
     assert not list(tmp_path.iterdir())
+
+
+def test_a_plant_that_cannot_be_exported_is_not_shrunk_first(monkeypatch):
+    controller = untrained.on_plant(
+        lag.declare(step=lambda x, u, p: special.i1e(x.x) + u.u, sensor_noise={"x": 1})
+    )
+    monkeypatch.setattr(shrinking, "distil", lambda *_: pytest.fail("The work began."))
+    with pytest.raises(dw.InvalidValue, match="cannot be exported.*bessel_i1e"):
+        dw.shrink(controller, progress=False)
 
 
 @pytest.mark.parametrize("name", ["", "2fast", "a b", "../up", "x*/", "math", "x\n", None])
@@ -273,7 +258,7 @@ def test_numbers_that_a_float_cannot_hold_act_as_in_python(tmp_path):
         step=lambda x, u, p: 0.5 * x.x + jnp.where(p.mode == 0.3, u.u, -u.u),
         sensor_noise={"x": 0.5},
     )
-    controller = untrained(plant)
+    controller = untrained.on_plant(plant)
     dw.export_c(controller, tmp_path)
     step = Native(tmp_path).start()
     for applied in ([0.1], None, None):

@@ -8,8 +8,8 @@ import runpy
 
 import numpy as np
 import pytest
-from test_export import untrained
-from test_export_targets import Runtime
+import untrained
+from targets import Runtime
 from typer.testing import CliRunner
 
 import dualwire as dw
@@ -40,7 +40,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def controller(home):
-    made = untrained(runpy.run_path(home / "tank.py")["plant"])
+    made = untrained.on_plant(runpy.run_path(home / "tank.py")["plant"])
     made.save(home / "tank.safetensors")
     return made
 

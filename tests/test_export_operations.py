@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 from jax.scipy import special
 from onnx import helper
-from test_export_targets import STRICT, Runtime, lacking, run
+from targets import STRICT, Runtime, lacking, run
 
 import dualwire as dw
 from dualwire._export.c_source import Source

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import dualwire as dw
 from dualwire._logs import costs
+from dualwire._logs.text import TextSheet
 
 NAN = math.nan
 COLUMNS = {"readings": ["x"], "actions": {"u": (-1, 1)}, "cost": "c"}
@@ -144,3 +145,14 @@ def test_refusals_name_the_cause(read, lines, changes, message):
 def test_importing_loads_no_reader():
     code = "import sys, dualwire; print(*{'pandas', 'pyarrow', 'minari'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_columns_named_like_times_cost_no_further_reading(read, monkeypatch):
+    passes, blocks = [], TextSheet.blocks
+    monkeypatch.setattr(TextSheet, "blocks", lambda *given: passes.append(1) or blocks(*given))
+    with pytest.raises(dw.InvalidValue, match="Expected a number in line 3 .*'x'"):
+        read("t,time,timestamp,x,u,c 0,0,0,1,0,0 1,1,1,oops,0,0")
+    assert len(read("t,time,x,u,c early,0,1,0,0 late,1,1,0,0")) == 2
+    with pytest.raises(dw.InvalidValue, match="backwards in line 3 .*'time'"):
+        read("t,time,x,u,c early,1,1,0,0 late,0,1,0,0")
+    assert len(passes) == 3

@@ -88,3 +88,13 @@ def test_a_data_set_that_is_absent_or_damaged(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     with pytest.raises(dw.MissingExtra, match="minari"):
         dw.read_log(ID)
+
+
+def test_code_that_a_data_set_names_is_not_run(tmp_path, monkeypatch):
+    create([episode(column(1, 2, 3), column(0, 1))], env="Pendulum-v1")
+    path = tmp_path / ID / "data" / "metadata.json"
+    path.write_text(path.read_text().replace('"action_space"', '"left out"'))
+    monkeypatch.setattr("gymnasium.make", lambda *_: pytest.fail("The environment was made."))
+    for source in (ID, tmp_path / ID):
+        with pytest.raises(dw.FileError, match="does not store its spaces"):
+            dw.read_log(source)

@@ -96,6 +96,7 @@ def test_the_signals_may_be_passed_on_whole():
     assert equations.jump(X, U, P).tolist() == equations.read(X, P).tolist() == X.tolist()
 
 
+@pytest.mark.filterwarnings("error")
 def test_any_name_is_free_for_the_user():
     names = ["values", "items", "keys", "names", "shape", "dtype", "T", "_vector", "flow rate", "θ"]
     plant = car(

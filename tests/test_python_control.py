@@ -3,7 +3,7 @@
 import control
 import numpy as np
 import pytest
-from test_export import untrained
+import untrained
 
 import dualwire as dw
 
@@ -30,7 +30,7 @@ TASK = {
 
 @pytest.fixture(scope="module")
 def controller():
-    return untrained(dw.from_control(SAMPLED, **TASK))
+    return untrained.on_plant(dw.from_control(SAMPLED, **TASK))
 
 
 def test_a_continuous_and_a_sampled_model_move_as_python_control_says():

@@ -36,11 +36,11 @@ class Gap(NamedTuple):
     stderr: float
 
     @classmethod
-    @np.errstate(all="ignore")
     def between(cls, one: Evaluation, other: Evaluation) -> Gap:
         """How much more `one` costs than `other`, on the same draws."""
-        differences = one.costs - other.costs
-        return cls(float(differences.mean()), standard_error(differences))
+        with np.errstate(all="ignore"):
+            differences = one.costs - other.costs
+            return cls(float(differences.mean()), standard_error(differences))
 
     @property
     def significant(self) -> bool:

@@ -73,11 +73,13 @@ def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dic
 
 @contextmanager
 def interpreting(path: StrPath) -> Iterator[None]:
-    """Report whatever fails inside as a fault of the file, unless the error already says what is wrong."""
+    """Report whatever fails inside under the file's name, as its fault unless the error says otherwise."""
     try:
         yield
-    except DualwireError:
-        raise
+    except DualwireError as error:
+        if str(path) in str(error):
+            raise
+        raise type(error)(f"Cannot load {path}: {error}") from error
     except Exception as error:
         cause = textwrap.shorten(f"{type(error).__name__}: {error}", 200)
         raise FileError(

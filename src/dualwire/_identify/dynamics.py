@@ -13,6 +13,7 @@ from dualwire._model import Model
 from dualwire._numerics import Array, compiled
 from dualwire._plant import Plant
 from dualwire._prober import BATCH, Prober
+from dualwire._signals import Scalars
 from dualwire._survey import survey
 
 
@@ -23,9 +24,14 @@ class _Told(Model):
         return list(picks)
 
     def lasting(self, span: Array) -> Model:
-        """This model, with decisions of another length."""
+        """This model, with decisions of another length. That is traced, so it scales the rates and not dt."""
         plant, other = self.plant, copy.copy(self)
-        other.plant = cast(Plant, types.SimpleNamespace(dt=span, ode=plant.ode, equations=plant.equations))
+
+        def rates(x: Scalars, u: Scalars, p: Scalars) -> Scalars:
+            return tuple(span * rate for rate in plant.equations.rates(x, u, p))
+
+        equations = types.SimpleNamespace(rates=rates, jump=plant.equations.jump)
+        other.plant = cast(Plant, types.SimpleNamespace(dt=1.0, ode=plant.ode, equations=equations))
         return other
 
 
