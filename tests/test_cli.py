@@ -328,6 +328,29 @@ def test_failed_training_exits_1_and_saves_nothing(monkeypatch):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.parametrize("arguments", [[], ["-o", "car.safetensors"]])
+def test_an_interrupted_training_saves_its_best_but_never_over_a_file(monkeypatch, arguments):
+    def interrupted(plant, **options):
+        raise dw.Interrupted(SimpleNamespace(save=lambda path: path.write_text("so far")))
+
+    monkeypatch.setattr(dw, "train", interrupted)
+    Path("car.safetensors").write_text("finished")
+    result = run("train", "car", "--json", *arguments)
+    assert (result.exit_code, result.stdout) == (130, "")
+    assert "so far is in car-2.safetensors" in result.stderr
+    assert [path.read_text() for path in sorted(Path().iterdir())] == ["so far", "finished"]
+
+
+def test_a_training_interrupted_at_once_saves_nothing(monkeypatch):
+    def interrupted(plant, **options):
+        raise dw.Interrupted(None)
+
+    monkeypatch.setattr(dw, "train", interrupted)
+    result = run("train", "car")
+    assert (result.exit_code, list(Path().iterdir())) == (130, [])
+    assert "nothing is saved" in result.stderr
+
+
 def test_a_trained_controller_scores_the_same_when_loaded(trained):
     report = strict_json(run("evaluate", trained.source, trained.file, "--episodes", 4, "--json"))
     assert report["episodes"] == 4

@@ -91,14 +91,16 @@ def test_any_name_may_be_the_first_that_is_used_and_none_changes_a_setting():
     code = """
 import os, sys, jax, dualwire
 before = dict(jax.config.values), dict(os.environ)
-for name in dualwire.__all__:
+for name in sys.argv[1:]:
     for module in [module for module in sys.modules if module.partition(".")[0] == "dualwire"]:
         del sys.modules[module]
     getattr(__import__("dualwire"), name)
     print(name)
 assert (dict(jax.config.values), dict(os.environ)) == before
 """
-    assert python("-c", code).stdout.split() == dw.__all__
+    one_of_each_module = {getattr(getattr(dw, name), "__module__", name): name for name in dw.__all__}
+    names = list(one_of_each_module.values())
+    assert python("-c", code, *names).stdout.split() == names
 
 
 def test_errors_can_be_pickled():

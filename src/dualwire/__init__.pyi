@@ -9,6 +9,7 @@ from ._distributions import Bounded, Choice, LogNormal, Normal, Uniform
 from ._errors import (
     DualwireError,
     FileError,
+    Interrupted,
     InvalidType,
     InvalidValue,
     MissingExtra,
@@ -27,6 +28,8 @@ from ._plant import Plant
 from ._python_control import from_control, to_control
 from ._report import plots, report
 from ._results import Evaluation, Trajectories
+from ._sweep.result import Run, Score, Sweep
+from ._sweep.sweep import sweep
 from ._train import train
 from ._training import Training
 from ._wires import interpolate
@@ -44,6 +47,7 @@ __all__ = [
     "Footprint",
     "Gap",
     "Identification",
+    "Interrupted",
     "InvalidType",
     "InvalidValue",
     "Log",
@@ -51,8 +55,11 @@ __all__ = [
     "MissingExtra",
     "Normal",
     "Plant",
+    "Run",
+    "Score",
     "Sensor",
     "Shrunk",
+    "Sweep",
     "Training",
     "TrainingError",
     "TrainingWarning",
@@ -73,6 +80,7 @@ __all__ = [
     "read_log",
     "report",
     "shrink",
+    "sweep",
     "to_control",
     "to_gym",
     "train",

@@ -22,8 +22,11 @@ _Saved = tuple[Mapping[str, np.ndarray], dict[str, Any]]
 _IN_MEMORY = 4
 _recent: dict[Path, Any] = {}
 
-# JAX lists the whole folder at each write, so a larger bound would slow every new compilation.
-_MOST_COMPILED_BYTES = 50_000_000
+COMPILED_SETTINGS = {
+    # JAX lists the whole folder at each write, so a larger bound would slow every new compilation.
+    "jax_compilation_cache_max_size": 50_000_000,
+    "jax_persistent_cache_min_compile_time_secs": 0.0,
+}
 
 
 def folder() -> Path:
@@ -43,10 +46,7 @@ def keep_compiled() -> None:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=path).close()
     jax.config.update("jax_compilation_cache_dir", str(path))
-    for name, value in (
-        ("jax_compilation_cache_max_size", _MOST_COMPILED_BYTES),
-        ("jax_persistent_cache_min_compile_time_secs", 0.0),
-    ):
+    for name, value in COMPILED_SETTINGS.items():
         if name.upper() not in os.environ:
             jax.config.update(name, value)
 
@@ -66,7 +66,7 @@ def kept[T](plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T])
 @functools.cache
 def _edition() -> str:
     """A digest of the code, which may change while its version number does not."""
-    files = sorted(Path(__file__).parent.glob("_*.py"))
+    files = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 

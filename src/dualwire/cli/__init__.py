@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dualwire.cli import examples, export, identify, judge, train
+from dualwire.cli import examples, export, identify, judge, sweep, train
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -33,6 +33,7 @@ def main(
 
 
 app.command()(train.train)
+app.command()(sweep.sweep)
 app.command()(judge.evaluate)
 app.command()(judge.report)
 app.command()(export.export)

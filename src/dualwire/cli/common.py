@@ -17,6 +17,9 @@ from dualwire._errors import DualwireError, FileError, TrainingError
 from dualwire._files import check_writable
 from dualwire.cli.resolve import Resolved, resolve
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 PlantArgument = Annotated[
     str,
     typer.Argument(
@@ -84,7 +87,7 @@ def unused(path: Path) -> Path:
     return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
 
 
-def score(found: dw.Training | dw.Evaluation) -> Mapping[str, object]:
+def score(found: dw.Training | dw.Evaluation | dw.Score) -> Mapping[str, object]:
     figures = finite(cost=found.cost, stderr=found.stderr, failure_rate=found.failure_rate)
     return {**figures, "violations": found.violations}
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import dualwire as dw
 from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, unknown_name
@@ -69,6 +70,15 @@ def resolve(argument: str) -> Iterator[Resolved]:
         sys.path[:] = import_path
 
 
+def late_imports(found: Resolved) -> dict[str, ModuleType]:
+    """The siblings that the plant's functions import when they are called. Ask inside `resolve`'s block."""
+    if found.source is None:
+        return {}
+    with _own_siblings(found.source.resolve().parent) as siblings:
+        found.plant.replace()  # Declaring a plant calls its functions.
+    return siblings
+
+
 def _split(argument: str) -> tuple[Path, str]:
     if argument.endswith(".py"):
         return Path(argument), _DEFAULT_VARIABLE
@@ -124,14 +134,18 @@ def _located_errors(path: Path, doing: str = "running it") -> Iterator[None]:
 
 
 @contextmanager
-def _own_siblings(folder: Path) -> Iterator[None]:
-    """Forget the modules imported from `folder`, so that a plant elsewhere gets its own of the same name."""
+def _own_siblings(folder: Path) -> Iterator[dict[str, ModuleType]]:
+    """Forget the modules imported from `folder`, so that a plant elsewhere gets its own of the same name.
+
+    Once the block has ended, they are in the mapping that it was given.
+    """
     before = set(sys.modules)
+    forgotten: dict[str, ModuleType] = {}
     try:
-        yield
+        yield forgotten
     finally:
         for name in set(sys.modules) - before:
             top = folder / name.partition(".")[0]
             file = Path(getattr(sys.modules[name], "__file__", None) or "")
             if file == top.with_suffix(".py") or file.is_relative_to(top):
-                del sys.modules[name]
+                forgotten[name] = sys.modules.pop(name)

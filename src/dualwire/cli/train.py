@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Container
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ import typer
 import dualwire as dw
 from dualwire._errors import InvalidValue, whole_number
 from dualwire.cli.common import (
+    INTERRUPTED,
     JsonOption,
     PlantArgument,
     SeedOption,
@@ -24,6 +26,8 @@ from dualwire.cli.common import (
     working,
 )
 from dualwire.cli.resolve import Resolved, resolve
+
+_OWN_KEYWORDS = ("source", "seed", "effort", "method", "steps", "start", "window", "progress")
 
 EffortOption = Annotated[float, typer.Option(metavar="X", help="Scales the training budget.")]
 MethodOption = Annotated[
@@ -76,14 +80,18 @@ def train(
         default = Path(f"{found.name}.safetensors")
         check_output(output or unused(default), [found])
 
-        options = method_options(option or [])
+        options = method_options(option or [], _OWN_KEYWORDS)
         budget = None if steps is None else whole_number("steps", steps, 1)
         source = _source(found, reading, action, cost=cost, episode=episode, failed=failed, time=time)
         with resolve(start_plant) if start_plant else nullcontext(found) as origin:
             options |= {"start": start and load(start, origin), "window": window}
-            controller = dw.train(
-                source, seed=seed, effort=effort, method=method, steps=budget, progress=True, **options
-            )
+            try:
+                controller = dw.train(
+                    source, seed=seed, effort=effort, method=method, steps=budget, progress=True, **options
+                )
+            except dw.Interrupted as stop:
+                _rescue(stop.controller, output or default)
+                raise typer.Exit(INTERRUPTED) from None
 
         # Chosen only now, since another run may have taken a name while this one trained.
         path = output or unused(default)
@@ -100,6 +108,16 @@ def train(
     else:
         typer.echo(f"{plant}: {describe(check)}")
         typer.echo(f"Saved to {path}")
+
+
+def _rescue(controller: dw.Controller | None, wanted: Path) -> None:
+    """Save what an interrupted training had learned, but never over what may be a finished one."""
+    if controller is None:
+        typer.echo("Interrupted before anything was learned, so nothing is saved.", err=True)
+        return
+    path = unused(wanted)
+    controller.save(path)
+    typer.echo(f"Interrupted. The best controller so far is in {path}", err=True)
 
 
 def _source(
@@ -132,7 +150,7 @@ def _source(
     return dw.read_log(found.subject, [column(text) for text in readings], bounds, **named)
 
 
-def method_options(pairs: list[str]) -> dict[str, Any]:
+def method_options(pairs: list[str], reserved: Container[str]) -> dict[str, Any]:
     """The keywords that NAME=VALUE pairs give. A value is read as JSON, or else kept as text."""
     options = {}
     for pair in pairs:
@@ -140,7 +158,7 @@ def method_options(pairs: list[str]) -> dict[str, Any]:
         name = name.replace("-", "_")
         if not (name and equals):
             raise InvalidValue(f"--option takes NAME=VALUE, as in explore=0.1, but got {pair!r}.")
-        if name in ("source", "seed", "effort", "method", "steps", "start", "window", "progress"):
+        if name in reserved:
             raise InvalidValue(f"--option is for the method's own options, and {name} is not one of them.")
         try:
             options[name] = json.loads(text)
