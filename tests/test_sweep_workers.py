@@ -135,6 +135,7 @@ def test_the_winner_is_a_saved_controller_whose_cost_can_be_checked(local):
 @pytest.mark.parametrize("victim", ["worker", "sweep"])
 def test_nothing_is_left_running_when_a_process_is_killed(tmp_path, monkeypatch, victim):
     prepare(tmp_path, monkeypatch)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # A sweep that is killed cannot tidy up.
     with command(tmp_path, *SWEEP, "--workers", 1, "--effort", 100) as process:
         wait_until(lambda: children(tmp_path, process.pid), process)
         os.kill(process.pid if victim == "sweep" else children(tmp_path, process.pid)[0], signal.SIGKILL)
