@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dualwire._identify import findings
 from dualwire._identify.dynamics import Dynamics
@@ -20,6 +19,7 @@ from dualwire._identify.scoring import Problem
 from dualwire._identify.unknowns import Unknowns
 from dualwire._logs.table import Column
 from dualwire._plant import Plant, require_plant
+from dualwire._process import one_blas_thread
 
 __all__ = ["Identification", "identify"]
 
@@ -39,7 +39,7 @@ def identify(
             logged has None.
         time: The column of times, in the units of `dt`. Left out, rows are one decision apart.
     """
-    with np.errstate(all="ignore"), threadpool_limits(1):
+    with np.errstate(all="ignore"), one_blas_thread:
         predictor = _predictor(require_plant(plant))
         record = read_record(predictor.dynamics, source, columns, time)
         problem = Problem(predictor, record, schedule(predictor.dynamics, record))
