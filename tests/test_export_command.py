@@ -85,7 +85,7 @@ def test_past_the_end_of_a_finite_task_the_last_action_is_held(command, controll
         (("--onnx", "tank.safetensors"), "not written by an export"),
         (("--c", "new", "--onnx", "tank.py"), "not written by an export"),
         (("--c", "new", "--onnx", "new"), "the same path"),
-        (("--c", "new", "--width", "64"), "less than this controller's, 64"),
+        (("--c", "new", "--width", "64"), "less than this controller's, 32"),
         (("--c", "new", "--save", "other.safetensors"), "--width"),
         (("--c", "new", "--width", "8", "--save", "tank.safetensors"), "exists already"),
     ],

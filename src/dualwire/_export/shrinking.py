@@ -46,7 +46,7 @@ class Shrunk:
 
 def shrink(
     controller: Controller,
-    width: int = 32,
+    width: int | None = None,
     *,
     seed: int = 0,
     effort: float = 1.0,
@@ -55,12 +55,15 @@ def shrink(
 ) -> Shrunk:
     """Teach a network of this `width` to act as `controller` does, and try both on the same fresh `episodes`.
 
-    The default width is 64, and most of an export's flash goes with its square. The filter stays as it is,
-    and so does `controller`. `effort` scales the teaching. What could not be exported is refused first.
+    Left out, `width` is half of the controller's. Most of an export's flash goes with its square. The filter
+    stays as it is, and so does `controller`. `effort` scales the teaching. What could not be exported is
+    refused first.
     """
     if not isinstance(require_controller("controller", controller)._agent.q, NetworkQ):
         raise InvalidValue("Only a controller that the default method trained on a plant can be shrunk.")
-    if whole_number("width", width, 1) >= (present := controller._learned["wires entry"].shape[1]):
+    present = controller._learned["wires entry"].shape[1]
+    width = whole_number("width", max(present // 2, 1) if width is None else width, 1)
+    if width >= present:
         raise InvalidValue(f"width must be less than this controller's, {present}, but got {width}.")
     if positive_number("effort", effort) > _MOST_EFFORT:
         raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
@@ -70,7 +73,7 @@ def shrink(
 
     agent, rng = controller._agent, np.random.default_rng([seed, 1])
     with progress_bar(progress) as show, one_blas_thread:
-        for done, learned in distil(agent, controller._learned, int(width), effort, rng):  # noqa: B007
+        for done, learned in distil(agent, controller._learned, width, effort, rng):  # noqa: B007
             show("Shrinking", done)
         bench, original = Bench(controller.plant), contender(controller)
         before, after = (
