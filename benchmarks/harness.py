@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import dualwire as dw
+from dualwire._simulator import Policy, Simulator
 
 
 class Results:
@@ -47,12 +48,12 @@ def parser(doc: str, names: Iterable[str] = (), seeds: int | None = 3) -> argpar
 
 
 def timed_training(source: Any, **options: Any) -> tuple[dw.Controller, dict[str, float]]:
-    """A controller, with the seconds that it took and the peak memory of this process."""
-    start = time.perf_counter()
-    controller = dw.train(source, progress=False, **options)
-    seconds = time.perf_counter() - start
+    """A controller, with its seconds on the wall and of CPU, and the peak memory of this process."""
+    train, start, used = dw.train, time.perf_counter(), time.process_time()
+    controller = train(source, progress=False, **options)
+    seconds, cpu = time.perf_counter() - start, time.process_time() - used
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return controller, {"seconds": seconds, "gigabytes": peak / 1e9}
+    return controller, {"seconds": seconds, "cpu": cpu, "gigabytes": peak / 1e9}
 
 
 def gallery_controller(results: Results, name: str, seed: int) -> tuple[dw.Controller, dict[str, float]]:
@@ -66,6 +67,11 @@ def _train_and_save(name: str, seed: int, path: Path) -> dict[str, float]:
     controller, took = timed_training(dw.gallery.PLANTS[name](), seed=seed)
     controller.save(path)
     return took
+
+
+def common_cost(simulator: Simulator, policy: Policy) -> float:
+    """The mean cost on the 1,000 draws that every learner in the race meets."""
+    return float(simulator.run(policy, 1000, 2027, simulator.model.plant.horizon, lambda *_: None).mean())
 
 
 def heading(*titles: str) -> None:

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -116,3 +117,24 @@ def test_cholesky_puts_its_floor_under_a_singular_matrix():
         matrix[:, None]
     )
     np.testing.assert_allclose(root[:, 0], [[2, 0, 0], [0, 1e-4, 0], [-1, 0, 1e-5]], atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [4, 7, 12])
+def test_a_batch_of_roots_and_its_slopes_match_the_librarys(rows):
+    rng = np.random.default_rng(rows)
+    spread = 10.0 ** rng.uniform(-4, 4, (rows, 2, 1, 1)) * rng.standard_normal((rows, 2, 2 * rows, 16))
+    weights = rng.standard_normal((rows, 2, rows, 16))
+
+    def ours(spread):
+        return cholesky(covariance(spread), np.full((rows, 2), 1e-12), small=False)
+
+    def library(spread):
+        root = jnp.linalg.cholesky(jnp.einsum("ibkn,jbkn->bnij", spread, spread))
+        return jnp.transpose(root, (2, 0, 3, 1))
+
+    def both(root):
+        return jax.jit(lambda x: (root(x), jax.vjp(root, x)[1](weights)[0]))(spread)
+
+    with jax.enable_x64(True):
+        for found, wanted in zip(both(ours), both(library), strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-6, atol=1e-12)

@@ -16,6 +16,7 @@ from dualwire.cli import app
 
 NUMERIC = {"jax", "numpy", "scipy", "optax", "rich"}
 UNNEEDED = {"pandas", "matplotlib", "jinja2", "onnx", "gymnasium", "pyarrow", "minari", "control", "ray"}
+UNNEEDED |= {"scipy.signal", "scipy.stats", "scipy.optimize"}
 
 TANK = """\
 import dualwire as dw

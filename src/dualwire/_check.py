@@ -15,7 +15,7 @@ from dualwire._q import Learned, Stage
 from dualwire._results import standard_error
 from dualwire._sources.source import LIBRARY
 from dualwire._training import Training
-from dualwire._trial import LONGEST, trial
+from dualwire._trial import LONGEST
 from dualwire._verdict import ADVICE, judge
 from dualwire._world import World
 
@@ -49,9 +49,11 @@ class Checker:
     def follow(self, stages: Iterable[Stage], show: Show, title: str) -> Stage:
         """Run a learner to its last stage, and try its contenders on the way."""
         with one_blas_thread, ThreadPoolExecutor(1) as worker:
+            self._world.prepare(worker)
             for stage in stages:
                 if self.last is None:
-                    self.agent = self._world.agent(stage.q)
+                    self._run = self._world.trials(stage.q)
+                    self.agent = self._run.agent
                     self._seed, self._fresh_seed = map(int, self._rng.integers(2**63, size=2))
                 self.last = stage
                 if stage.contender:
@@ -62,7 +64,7 @@ class Checker:
 
     @np.errstate(all="ignore")
     def _try(self, stage: Stage) -> _Tried:
-        run = trial(self.agent, self.simulator, stage.learned, self._seed, self._decisions)
+        run = self._run(stage.learned, self._seed, self._decisions)
         failures = float(np.mean(run.survived < self._decisions))
         return _Tried(stage, run.costs.sum(axis=0), run.violations(self._decisions), failures)
 
@@ -97,7 +99,7 @@ class Checker:
             problem = "Training diverged: it ended worse than the simple law that it started from."
             raise TrainingError(f"{problem} Try a larger effort or another seed.")
         decisions = horizon if self.plant.finite else max(horizon, min(20 * horizon, LONGEST // 2))
-        run = trial(self.agent, self.simulator, learned, self._fresh_seed, decisions)
+        run = self._run(learned, self._fresh_seed, decisions)
         totals = run.costs[:horizon].sum(axis=0)
         faults = judge(self.plant, self.simulator.survey.least_cost, run)
         if self.plant.constraints is None and self._beats(idle := self._idle(len(totals)), totals):
@@ -105,7 +107,11 @@ class Checker:
                 f"it costs {totals.mean():.4g}, and never moving the actions costs {idle.mean():.4g}"
             )
         for fault in faults:
-            warnings.warn(f"On fresh draws, {fault}. {ADVICE}", TrainingWarning, skip_file_prefixes=LIBRARY)
+            warnings.warn(
+                f"On fresh draws, {fault}. {ADVICE}",
+                TrainingWarning,
+                skip_file_prefixes=(*LIBRARY, *np.__path__),
+            )
         return dataclasses.replace(
             training,
             cost=float(totals.mean()),

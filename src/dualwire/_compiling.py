@@ -22,10 +22,10 @@ from dualwire._process import own_settings
 Array = Any
 
 _OPTIONS: dict[str, Any] = {
-    # XLA's library fusions for other operations than the matrix product are slower on arrays this small.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
     "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
-    # The usual schedule spreads one program over threads, which takes longer than such small steps do.
+    # The arrays are small, so each program keeps to one thread, and the cores run different programs.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 _HASTY = _OPTIONS | {"xla_backend_optimization_level": 0}
@@ -119,12 +119,6 @@ def _executable(lowered: Any, hasty: bool) -> Any:
         if len(_executables) > _KEPT:
             _executables.popitem(last=False)
     return found
-
-
-def on_device[T](arrays: T) -> T:
-    """`arrays`, handed over once for many calls."""
-    with jax.enable_x64(True):
-        return cast(T, jax.device_put(arrays))
 
 
 def held(number: float) -> Array:

@@ -13,13 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.ad_checkpoint import checkpoint_name
 from jax.lax import stop_gradient
-from jax.scipy.special import ndtr
 
 from dualwire._belief import Belief
 from dualwire._chance import Chance
 from dualwire._compiling import held
 from dualwire._network import Network, Scales, Weights
-from dualwire._numerics import Array, stacked, wrap
+from dualwire._numerics import Array, column, normal_cdf, stacked, take, wrap
 from dualwire._point import PointFilter
 from dualwire._prices import Prices, penalties
 
@@ -149,14 +148,13 @@ class Expectation:
 
     def _inside(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The chance that Gaussian variables are within the blurred limits, and their mean's overshoot."""
-        inside, overshoot = jnp.ones(()), jnp.zeros(())
-        for side, limits in ((-1, self.model.floor), (1, self.model.ceiling)):
-            for row in np.flatnonzero(np.isfinite(limits)):
-                spread = self.scales.spread[self.network.used.index(self.filter.layout.places[row])]
-                margin = side * (held(limits[row]) - mean[row])
-                inside *= ndtr(margin / jnp.sqrt(variance[row] + (self.knobs.blur * spread) ** 2))
-                overshoot += jnp.maximum(-margin / spread, 0)
-        return inside, overshoot
+        limits = np.stack([self.model.floor, self.model.ceiling])
+        ends, rows = np.nonzero(np.isfinite(limits))
+        used = [self.network.used.index(self.filter.layout.places[row]) for row in rows]
+        spread, rows = column(take(self.scales.spread, used), mean), rows.tolist()
+        margin = column(2.0 * ends - 1, mean) * (column(limits[ends, rows], mean) - take(mean, rows))
+        inside = normal_cdf(margin / jnp.sqrt(take(variance, rows) + (self.knobs.blur * spread) ** 2))
+        return functools.reduce(jnp.multiply, inside), jnp.maximum(-margin / spread, 0).sum(axis=0)
 
     def _penalty(self, belief: Belief, predicted: Belief, action: Array, last: Array) -> Array:
         """A constraint on the states alone is charged a decision early, where the action feels it."""

@@ -25,11 +25,12 @@ from dualwire._q import Stage, Start
 from dualwire._regulator import regulator
 from dualwire._rescale import next_rate, rescale, widen
 from dualwire._transfer import carried_over
-from dualwire._trial import LONGEST, Trial, trial
+from dualwire._trial import LONGEST, Trial
 from dualwire._walkers import Draws, Walkers, draw, first_walkers
 from dualwire._world import World
 
-_STEP, _SMALL_BATCH_STEP = 3e-3, 1e-3
+_STEP, _SMALL_BATCH_STEP = 3e-3, 0.064
+"""The largest step. The second is divided by the networks' width."""
 _BATCH = 256
 """The samples in an update, unless the filter is so dear that half must do."""
 _WARM_UP = 0.03
@@ -120,7 +121,7 @@ def learn(
             weights, scales = jax.tree.map(np.asarray, weights), widen(scales, targets)
             if turn in pricings:
                 seed, length = int(rng.integers(2**63)), min(plant.horizon, LONGEST)
-                run = worker.submit(trial, world.agent(q), world.simulator, stage(turn).learned, seed, length)
+                run = worker.submit(world.trials(q), stage(turn).learned, seed, length)
                 priced[turn + int(_PRICING_LAG * rounds)] = run
             if turn in priced:
                 prices = adjust(prices, sizes, priced.pop(turn).result(), plant.risk, 1.2 - done)
@@ -138,12 +139,12 @@ def _budget(network: Network) -> tuple[int, int, int, float]:
     enumerated = len(model.prior) if len(model.prior) <= ENUMERATED else 1
     price = 200 + (0.16 + 0.04 * enumerated) * network.features.filter.work
     count = _BATCH if price < 450 else _BATCH // 2
-    wanted = np.clip(330 * math.sqrt(len(network.used)), 800, 1600)
+    wanted = np.clip(330 * math.sqrt(len(network.used)), 640, 1600)
     # A plant that is slow beside its decisions needs long traces: with short ones, the value's slopes drift.
     stretch = 4 if model.plant.horizon >= 150 else 2 if model.plant.horizon >= 60 else 1
     walkers = count // stretch
     affordable = 1.25e8 / (stretch * (price * walkers + 10_000))
-    step = _STEP if count == _BATCH else _SMALL_BATCH_STEP
+    step = _STEP if count == _BATCH else _SMALL_BATCH_STEP / network.width
     return walkers, UPDATES * stretch, int(min(wanted, max(affordable, 300))), step
 
 

@@ -85,9 +85,9 @@ class Model:
         variables = self.flow(z, picks, self.known.acting(known, action), substeps)
         return stacked(variables, self.known.advance(known, action))
 
-    def flow(self, z: Array, picks: Array, acting: Array, substeps: Array) -> Array:
-        """The variables one decision later, under the action that has come through the dead time."""
-        equations, span = self.plant.equations, held(self.plant.dt) / substeps
+    def flow(self, z: Array, picks: Array, acting: Array, substeps: Array, dt: Array = None) -> Array:
+        """The variables one decision or `dt` later, under the action that has come through the dead time."""
+        equations, span = self.plant.equations, (held(self.plant.dt) if dt is None else dt) / substeps
 
         def one(x: Scalars, u: Scalars, p: Scalars) -> Array:
             def ahead(x: Scalars, time: Array, rates: Scalars) -> Scalars:

@@ -62,6 +62,8 @@ class Network:
         priors = zip(features.places, self.model.unknowns.values(), strict=False)
         self._bounded = np.isin(used, [place for place, prior in priors if isinstance(prior, Uniform)])
         plant = self.model.plant
+        self.width = 32 if len(plant.actions) <= 3 else 64
+        """Of the hidden layers that training begins with. The work grows with its square."""
         self.discount = 1.0 if plant.finite else 1 - 1 / (2 * plant.horizon)
 
     def remaining(self, t: Array) -> Array:
@@ -101,8 +103,7 @@ class Network:
         def matrix(*shape: int, size: float = 1.0) -> Array:
             return (size * rng.standard_normal(shape) / np.sqrt(shape[-2])).astype(np.float32)
 
-        width = _width(len(self.used))
-        weights, ignored = {}, np.flatnonzero(self.spreads)
+        weights, width, ignored = {}, self.width, np.flatnonzero(self.spreads)
         for net, outputs, size in (
             ("wires", WIRES * (len(self.model.low) + 1), 0.0),
             ("value", 1 + _SQUARES + _RIDGES, 0.1),
@@ -158,11 +159,6 @@ class Network:
                 2 / left,
             ]
         return jnp.concatenate([x, jnp.stack(extra, axis=-1)], axis=-1)
-
-
-def _width(inputs: int) -> int:
-    """The work grows with its square."""
-    return 32 if inputs <= 16 else 64
 
 
 def _layers(weights: Weights, net: str, inputs: Array) -> Array:

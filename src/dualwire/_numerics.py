@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -41,6 +42,11 @@ def positions(rows: Sequence[int], count: int) -> list[int]:
     """The argument to `take` that undoes `take(array, rows)`, for an array of `count` rows."""
     found = {row: place for place, row in enumerate(rows)}
     return [found.get(row, -1) for row in range(count)]
+
+
+def normal_cdf(x: Array) -> Array:
+    """To within rounding beside 1. JAX's own is exact far into the lower tail, and slow to compile."""
+    return 0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5)
 
 
 def wrap(array: Array, angles: np.ndarray) -> Array:

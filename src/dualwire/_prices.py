@@ -10,14 +10,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtr
-from jax.scipy.stats import norm
 from scipy.special import ndtri
 
 from dualwire._belief import Belief
 from dualwire._constraints import constraint_moments
 from dualwire._filter import Filter
-from dualwire._numerics import Array, column
+from dualwire._numerics import Array, column, normal_cdf
 from dualwire._trial import Trial
 
 _AIM = 0.6
@@ -77,5 +75,6 @@ def penalties(bank: Filter, prices: Prices, blur: Array, belief: Belief, action:
     sd = jnp.sqrt(variance + (1e-4 * scale) ** 2)
     width = jnp.hypot(0.3 * sd, 0.1 * blur * scale)
     level = (mean + column(prices.caution, mean) * sd + column(prices.margin, mean)) / width
-    excess = column(prices.weight, mean) * width / scale * (level * ndtr(level) + norm.pdf(level))
+    density = jnp.exp(-(level**2) / 2) / np.sqrt(2 * np.pi)
+    excess = column(prices.weight, mean) * width / scale * (level * normal_cdf(level) + density)
     return (jax.nn.softmax(belief.log_weight, axis=0) * excess).sum(axis=1)

@@ -1,18 +1,21 @@
 """A controller tried on its plant during training."""
 
-import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from dualwire._agent import Agent
-from dualwire._compiling import on_device
+from dualwire._compiling import Compiled
+from dualwire._numerics import Array
 from dualwire._observer import Observer
 from dualwire._q import Learned
-from dualwire._simulator import Decision, Simulator
+from dualwire._simulator import Simulator
 
 LONGEST = 2000
 """The decisions in a trial, unless it needs the whole horizon."""
+_STRETCH = 10
 
 
 class Trial(NamedTuple):
@@ -32,20 +35,39 @@ class Trial(NamedTuple):
         return shares
 
 
-def trial(agent: Agent, simulator: Simulator, learned: Learned, seed: int, decisions: int) -> Trial:
-    """Run as many episodes as are affordable."""
-    plant, encoder = simulator.model.plant, agent.encoder
-    assert isinstance(encoder, Observer)
-    cheap = plant.horizon <= 100 and encoder.filter.work < 300
-    episodes = getattr(agent.q, "check_episodes", 1024 if cheap else 256)
-    count = len(plant.equations.constraint_names)
-    found = Trial(
-        np.zeros((decisions, episodes)), np.zeros((decisions, count, episodes)), np.zeros(episodes, int)
-    )
+class Trials:
+    """Runs one agent on its plant, on the draws that `Simulator.run` would make.
 
-    def watch(t: int, decision: Decision) -> None:
-        found.costs[t], found.constraints[t] = decision.cost, decision.constraints
-        found.survived[~decision.failed] = t + 1
+    A stretch of decisions is one compiled call, so that a trial can run beside the learner.
+    """
 
-    simulator.run(functools.partial(agent.act, on_device(learned)), episodes, seed, decisions, watch)
-    return found
+    def __init__(self, agent: Agent, simulator: Simulator) -> None:
+        self.agent, self.simulator = agent, simulator
+        assert isinstance(agent.encoder, Observer)
+        cheap = simulator.model.plant.horizon <= 100 and agent.encoder.filter.work < 300
+        self.episodes: int = getattr(agent.q, "check_episodes", 1024 if cheap else 256)
+        self._stretch = Compiled(self._decisions)
+
+    def __call__(self, learned: Learned, seed: int, decisions: int) -> Trial:
+        chance, rng, count = self.simulator.chance, np.random.default_rng(seed), self.episodes
+        now = *chance.draw(rng, count), np.tile(self.agent.encoder.blank, (count, 1)), np.ones(count, bool)
+        parts = []
+        for first in range(0, decisions, _STRETCH):
+            normals = rng.standard_normal((_STRETCH, chance.sensing + self.simulator.noises, count))
+            now, part = self._stretch(learned, now, (first + np.arange(_STRETCH), normals))
+            parts.append(part)
+        costs, constraints, running = (np.concatenate(each)[:decisions] for each in zip(*parts, strict=True))
+        return Trial(costs, constraints, running.sum(axis=0))
+
+    def _decisions(self, learned: Learned, now: Any, draws: tuple[Array, Array]) -> Any:
+        simulator, agent = self.simulator, self.agent
+
+        def decision(now: Any, draw: tuple[Array, Array]) -> Any:
+            (z, picks, memory, running), (t, normals), sensing = now, draw, simulator.chance.sensing
+            memory = agent.decide(learned, memory, simulator.chance.measure(z, picks, normals[:sensing]).T)
+            after = simulator.advance(z, picks, agent.encoder.actions(memory).T, normals[sensing:], t)
+            paid = jnp.where(running, after.cost, 0.0), jnp.where(running, after.constraints, jnp.nan)
+            running &= ~after.failing
+            return (jnp.where(running, after.z, z), after.picks, memory, running), (*paid, running)
+
+        return jax.lax.scan(decision, now, draws)

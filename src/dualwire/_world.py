@@ -1,5 +1,6 @@
 """Experience of a plant as plain transitions, for the methods that learn without its equations."""
 
+from concurrent.futures import Executor, Future
 from typing import NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from dualwire._observer import BeliefView, Observer
 from dualwire._prober import Prober
 from dualwire._q import Q, Transition
 from dualwire._simulator import Simulator
+from dualwire._trial import Trials
 
 
 class Situation(NamedTuple):
@@ -31,13 +33,24 @@ class World:
     def __init__(self, features: Features, simulator: Simulator, probe: Prober) -> None:
         self.features, self.simulator, self.view = features, simulator, BeliefView(features)
         self.plant, self.probe = simulator.model.plant, probe
-        self._agent: Agent | None = None
+        self._trials: Trials | None = None
+        self._observer: Future[Observer] | None = None
+
+    def prepare(self, worker: Executor) -> None:
+        """Begin to build the controller's filter, which takes some compiling."""
+        self._observer = worker.submit(Observer, self.simulator.model, self.simulator.survey)
+
+    def trials(self, q: Q) -> Trials:
+        """The controller with `q` on this plant. It is one object each time, so that it compiles once."""
+        if self._trials is None or self._trials.agent.q is not q:
+            model, survey = self.simulator.model, self.simulator.survey
+            observer = self._observer.result() if self._observer else Observer(model, survey)
+            self._trials = Trials(Agent(observer, q), self.simulator)
+        return self._trials
 
     def agent(self, q: Q) -> Agent:
-        """The controller's step with `q`. It is the same object each time, so that it compiles once."""
-        if self._agent is None or self._agent.q is not q:
-            self._agent = Agent(Observer(self.simulator.model, self.simulator.survey), q)
-        return self._agent
+        """The controller's step with `q`."""
+        return self.trials(q).agent
 
     def start(self, key: Array, episodes: int) -> Situation:
         """Fresh episodes."""

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jax.typing import ArrayLike
-from scipy import optimize, special
+from scipy import special
 
 from dualwire._distributions.continuous import Uniform
 from dualwire._errors import InvalidValue, number, positive_number
@@ -49,7 +50,7 @@ class Bounded(Uniform):
                 Uniform.mapped_moments(self, point * np.sqrt(1 + variance), variance)[1] - self.sd**2
             )
 
-        sd = math.exp(optimize.brentq(excess, -20.0, 20.0))
+        sd = math.exp(scipy.optimize.brentq(excess, -20.0, 20.0))
         return float(point) * math.hypot(1, sd), sd
 
     def from_normal(self, z: ArrayLike) -> jax.Array:

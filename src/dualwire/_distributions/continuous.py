@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtr
 from jax.typing import ArrayLike
 from scipy import special
 
 from dualwire._distributions.varying import Varying
 from dualwire._errors import InvalidValue, number, positive_number
-from dualwire._numerics import Array
+from dualwire._numerics import Array, normal_cdf
 
 # A little beyond this, the standard deviation of a LogNormal overflows a float.
 _LARGEST_SIGMA = 20.0
@@ -65,7 +64,7 @@ class Uniform(Varying):
 
     def from_normal(self, z: ArrayLike) -> jax.Array:
         """Map standard normal values to this distribution, element by element."""
-        value = self.low + (self.high - self.low) * ndtr(1.0 * jnp.asarray(z))
+        value = self.low + (self.high - self.low) * normal_cdf(1.0 * jnp.asarray(z))
         # Rounding can carry the far tail just past the bound.
         return jnp.where(value > self.high, self.high, value)
 
@@ -79,7 +78,7 @@ class Uniform(Varying):
 
     def mapped_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
         """The mean and the variance of `from_normal` of a Gaussian with these moments."""
-        xp, cdf = (jnp, ndtr) if isinstance(mean, jax.Array) else (np, special.ndtr)
+        xp, cdf = (jnp, normal_cdf) if isinstance(mean, jax.Array) else (np, special.ndtr)
         point, width = mean / xp.sqrt(1 + variance), self.high - self.low
         # The variance is a difference of two of Owen's T functions, which is one short integral.
         length = 1 - 1 / xp.sqrt(1 + 2 * variance)

@@ -1,9 +1,6 @@
 """The plant's step for any values of its params and any length of time, and what that step depends on."""
 
-import copy
-import types
 from collections.abc import Callable
-from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +10,6 @@ from dualwire._model import Model
 from dualwire._numerics import Array, compiled
 from dualwire._plant import Plant
 from dualwire._prober import BATCH, Prober
-from dualwire._signals import Scalars
 from dualwire._survey import survey
 
 
@@ -22,17 +18,6 @@ class _Told(Model):
 
     def params(self, z: Array, picks: Array) -> list[Array]:
         return list(picks)
-
-    def lasting(self, span: Array) -> Model:
-        """This model, with decisions of another length. That is traced, so it scales the rates and not dt."""
-        plant, other = self.plant, copy.copy(self)
-
-        def rates(x: Scalars, u: Scalars, p: Scalars) -> Scalars:
-            return tuple(span * rate for rate in plant.equations.rates(x, u, p))
-
-        equations = types.SimpleNamespace(rates=rates, jump=plant.equations.jump)
-        other.plant = cast(Plant, types.SimpleNamespace(dt=1.0, ode=plant.ode, equations=equations))
-        return other
 
 
 class Dynamics:
@@ -83,7 +68,7 @@ class Dynamics:
 
     def move(self, x: Array, p: Array, known: Array, acting: Array, span: Array, substeps: Array) -> Array:
         """The states after the time `span`."""
-        return self._told.lasting(span).flow(self._z(x, known), p, acting, substeps)[-len(x) :]
+        return self._told.flow(self._z(x, known), p, acting, substeps, span)[-len(x) :]
 
     def read(self, x: Array, p: Array, known: Array) -> tuple[Array, Array]:
         """The readings, and the standard deviations that are declared for them."""

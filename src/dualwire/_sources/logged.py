@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from dualwire._agent import Agent
 from dualwire._encoder import Ports, matched
@@ -143,7 +143,7 @@ class Logged(Source):
         )
         spread = seen.std(axis=0)
         seen = np.nan_to_num((seen - seen.mean(axis=0)) / np.where(spread > 0, spread, 1.0))
-        tried = self._actions[pool][KDTree(seen).query(seen[sample], _NEIGHBOURS)[1]]
+        tried = self._actions[pool][scipy.spatial.KDTree(seen).query(seen[sample], _NEIGHBOURS)[1]]
         actions, rank, _ = agent.offer(learned, self._memories[pool[sample]])
         chosen, slack = actions[np.arange(len(rank)), rank.argmin(axis=1)], _NEAR * (view.high - view.low)
         covered = (tried.min(axis=1) - slack <= chosen) & (chosen <= tried.max(axis=1) + slack)

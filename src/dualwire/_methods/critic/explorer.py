@@ -1,7 +1,7 @@
 """Experience of an environment under the best wire and some noise."""
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from dualwire._methods.critic.q import CriticQ
 from dualwire._numerics import Array
@@ -42,7 +42,7 @@ class Explorer:
         white = self._rng.standard_normal((len(_MEMORIES), decisions, *self._parts.shape[2:]))
         parts = np.array(
             [
-                lfilter([np.sqrt(1 - kept**2)], [1, -kept], fresh, axis=0, zi=kept * last)[0]
+                scipy.signal.lfilter([np.sqrt(1 - kept**2)], [1, -kept], fresh, axis=0, zi=kept * last)[0]
                 for kept, fresh, last in zip(_MEMORIES, white, self._parts, strict=True)
             ]
         )

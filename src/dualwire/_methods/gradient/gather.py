@@ -11,6 +11,7 @@ from dualwire._methods.exploration import Exploration
 from dualwire._methods.gradient.q import GradientQ
 from dualwire._numerics import Array, compiled
 from dualwire._q import Learned, Transition
+from dualwire._sizes import LONGEST_HORIZON
 from dualwire._sources.source import Source
 from dualwire._world import Situation, World
 
@@ -18,7 +19,6 @@ DECISIONS = 16
 """Of each episode in one outing."""
 _LONGEST_LIFE = 20
 """In horizons."""
-_LONGEST_HORIZON = 100_000
 """That a plant may declare."""
 
 
@@ -32,7 +32,7 @@ class Gatherer:
         self._world, self._q, self._rng, plant = copy.copy(world), q, rng, world.plant
         self._lifetime = np.full(episodes, np.inf)
         if not plant.finite:
-            self._world.plant = plant.replace(horizon=min(_LONGEST_LIFE * plant.horizon, _LONGEST_HORIZON))
+            self._world.plant = plant.replace(horizon=min(_LONGEST_LIFE * plant.horizon, LONGEST_HORIZON))
             self._lifetime = plant.horizon * np.geomspace(1 / _LONGEST_LIFE, _LONGEST_LIFE, episodes).clip(1)
         self._start = compiled(lambda seed: world.start(jax.random.key(seed), episodes))
         self._outing = compiled(self._decisions)
