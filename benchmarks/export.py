@@ -18,7 +18,7 @@ import numpy as np
 from harness import each, gallery_controller, heading, parser, row
 
 import dualwire as dw
-from dualwire._train import study
+from dualwire._trials.world import study
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from targets import Native, Runtime, on_cortex, run, sanitized_selftest

@@ -14,8 +14,8 @@ import numpy as np
 from harness import each, gallery_controller, heading, parser, row
 
 import dualwire as dw
-from dualwire._numerics import compiled
-from dualwire._train import study
+from dualwire._base.compiling import Compiled
+from dualwire._trials.world import study
 
 EPISODES, LONG, RARE = 1000, 1_000_000, 1e-4
 JUMPING = {"buck": "load", "quadrotor": "health"}
@@ -61,7 +61,7 @@ def record(name: str, controller: dw.Controller, plant: dw.Plant, episodes: int,
         return (after.z, after.picks, packed), found
 
     start = *chance.draw(np.random.default_rng(0), episodes), np.tile(agent.encoder.blank, (episodes, 1))
-    found = compiled(lambda start: jax.lax.scan(decide, start, jnp.arange(decisions))[1])(start)
+    found = Compiled(lambda start: jax.lax.scan(decide, start, jnp.arange(decisions))[1])(start)
     return Record(*(part.T for part in found))
 
 

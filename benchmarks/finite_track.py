@@ -20,12 +20,11 @@ from harness import each, heading, parser, row
 from matplotlib.figure import Figure
 
 import dualwire as dw
-from dualwire._agent import Agent
+from dualwire._agent.agent import Agent
+from dualwire._agent.q import Learned
+from dualwire._base.compiling import Compiled
 from dualwire._methods import METHODS
-from dualwire._numerics import compiled
-from dualwire._q import Learned
-from dualwire._train import study
-from dualwire._world import World
+from dualwire._trials.world import World, study
 
 TRACK, SECONDS, REPORTED = 2.4, 600, 0.02
 SEEDS = {0.1: 4, REPORTED: 10, 0.005: 4, 0.002: 4}
@@ -66,7 +65,7 @@ def trial(method: str, dt: float) -> Callable[[int], Run]:
         nonlocal test
         world = world_at(dt)
         for stage in METHODS[method].learn(world, np.random.default_rng(seed), 1.0, None):
-            test = test or compiled(functools.partial(endurance, world.agent(stage.q), world))
+            test = test or Compiled(functools.partial(endurance, world.agent(stage.q), world))
         survived, squares, farthest = test(stage.learned, seed)
         return {
             "seconds": round(int(survived) * dt, 6),

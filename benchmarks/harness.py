@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import dualwire as dw
-from dualwire._simulator import Policy, Simulator
+from dualwire._model.simulator import Policy, Simulator
 
 
 class Results:

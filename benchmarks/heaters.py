@@ -16,8 +16,8 @@ from harness import gallery_controller, heading, parser, row
 from scipy.optimize import minimize
 
 import dualwire as dw
-from dualwire._simulator import Policy
-from dualwire._train import study
+from dualwire._model.simulator import Policy
+from dualwire._trials.world import study
 
 TARGETS = [(40, 32), (48, 40), (35, 36), (44, 31), (32, 29), (46, 41)]
 HELD, SETTLED = 100, 25

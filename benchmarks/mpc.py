@@ -14,9 +14,9 @@ from harness import each, gallery_controller, heading, parser, row
 from peer_mpc import TASKS, Mpc
 
 import dualwire as dw
-from dualwire._results import standard_error
-from dualwire._simulator import Decision, Policy
-from dualwire._train import study
+from dualwire._model.simulator import Decision, Policy
+from dualwire._trials.results import standard_error
+from dualwire._trials.world import study
 
 EPISODES = {"tanks": 64, "bioreactor": 9}
 """Draws are stratified, so nine episodes meet each of the bioreactor's nine cases once."""

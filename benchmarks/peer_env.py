@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from dualwire._belief import Belief
-from dualwire._numerics import Array, compiled
-from dualwire._simulator import Policy
-from dualwire._world import Situation, World
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
+from dualwire._belief.belief import Belief
+from dualwire._model.simulator import Policy
+from dualwire._trials.world import Situation, World
 
 Actor = Callable[[np.ndarray, Any], tuple[np.ndarray, Any]]
 """From observations and a memory to actions in [-1, 1] and a memory."""
@@ -23,8 +24,8 @@ class Sight:
 
     def __init__(self, world: World, believing: bool) -> None:
         self.world, self.believing, self.model = world, believing, world.simulator.model
-        self._take = compiled(self.take)
-        self.start, self.step = compiled(self._start, fetch=False), compiled(self._step, fetch=False)
+        self._take = Compiled(self.take)
+        self.start, self.step = Compiled(self._start, fetch=False), Compiled(self._step, fetch=False)
 
     def prior(self, count: int) -> Belief:
         return jax.tree.map(lambda p: np.repeat(p[..., None], count, -1), self.world.features.filter.prior)

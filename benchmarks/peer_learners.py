@@ -24,7 +24,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecNormalize
 
 import dualwire as dw
-from dualwire._train import study
+from dualwire._trials.world import study
 
 TRIAL = 1 / 15
 """The share of the time that each candidate gets."""

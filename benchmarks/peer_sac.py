@@ -21,7 +21,7 @@ EPISODES, FIRST_SEED = 100, 1000
 
 
 def published(name: str) -> dict[str, Any]:
-    """RL Baselines3 Zoo's settings. SBX's SAC ignores `use_sde`, so the mountain car gets the zoo's noise for TD3."""
+    """RL Baselines3 Zoo's settings. SBX only imitates gSDE, so the mountain car gets its noise for TD3."""
     if name != "MountainCarContinuous-v0":
         return {"learning_starts": 10_000} if name.endswith("v5") else {"learning_rate": 1e-3}
     return {

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 import dualwire as dw
-from dualwire._train import study
+from dualwire._trials.world import study
 
 HERE = Path(__file__).parent
 PLANTS = ("car", "unknown_gain", "beacon", "heaters", "quadrotor")

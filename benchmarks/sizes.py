@@ -17,7 +17,7 @@ from harness import each, heading, parser, row, timed_training
 from problems.lqg import discretise
 
 import dualwire as dw
-from dualwire._train import study
+from dualwire._trials.world import study
 
 DT, HORIZON, EFFORT, EPISODES = 0.25, 50, 0.1, 500
 

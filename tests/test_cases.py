@@ -9,10 +9,10 @@ import pytest
 from scipy.stats import norm
 
 import dualwire as dw
+from dualwire._agent.q import Transition
+from dualwire._base.compiling import Compiled
 from dualwire._methods.cases import configure
 from dualwire._methods.cases_q import Frame, action_grid, distances, weights
-from dualwire._numerics import compiled
-from dualwire._q import Transition
 
 GAINS, CHANCES, NOISE = np.array([0.01, 0.02, 0.04]), np.array([0.5, 0.3, 0.2]), 2.0
 
@@ -36,7 +36,7 @@ class Scripted:
             agent, shares, excess = loop.recall(agent, step.observation, learning)
             return loop.learn(agent, shares, excess, taken, step, learning)
 
-        self._decide = compiled(decide)
+        self._decide = Compiled(decide)
 
     def __call__(self, here, taken, cost, there, terminal=False, learning=True):
         step = Transition(np.array([here]), None, cost, np.array([there]), terminal, terminal)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import dualwire as dw
-from dualwire._train import study
+from dualwire._trials.world import study
 
 
 def record(decisions, episodes, command=lambda t: 0.0, **declared):

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import dualwire as dw
 from dualwire import _baselines
-from dualwire._errors import TrainingError
+from dualwire._base.errors import TrainingError
 from dualwire._methods import METHODS
 from dualwire.cli import app
 

@@ -8,7 +8,7 @@ from scipy import linalg
 
 import dualwire as dw
 from dualwire import _baselines, _cache
-from dualwire._comparison import Comparison
+from dualwire._judging.comparison import Comparison
 
 EPISODES = 400
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dualwire as dw
-from dualwire._compiling import Compiled, held, holding
+from dualwire._base.compiling import Compiled, held, holding
 
 
 @pytest.fixture

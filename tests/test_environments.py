@@ -14,9 +14,9 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from typer.testing import CliRunner
 
 import dualwire as dw
+from dualwire._agent.q import Transition
 from dualwire._methods import METHODS
 from dualwire._methods.critic.stretches import stretches
-from dualwire._q import Transition
 from dualwire._sources.lanes import Lanes
 from dualwire._sources.live import Live
 from dualwire.cli import app

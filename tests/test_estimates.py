@@ -3,11 +3,11 @@ import pytest
 from scipy import integrate, stats
 
 import dualwire as dw
-from dualwire._estimates import Estimates
-from dualwire._filter import Filter
-from dualwire._model import Model
-from dualwire._prober import Prober
-from dualwire._survey import survey
+from dualwire._belief.estimates import Estimates
+from dualwire._belief.filter import Filter
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.survey import survey
 
 MAPS = [
     (dw.Normal(3.0, 0.5), lambda z: 3.0 + 0.5 * z),

@@ -10,16 +10,16 @@ from filterpy.kalman import KalmanFilter
 from scipy import linalg, special, stats
 
 import dualwire as dw
-from dualwire._belief import Belief
-from dualwire._estimates import Estimates
-from dualwire._estimates import moments as belief_moments
-from dualwire._filter import Filter
-from dualwire._model import Model
-from dualwire._numerics import compiled
-from dualwire._point import PointFilter, training_filter
-from dualwire._prober import Prober
-from dualwire._survey import survey
-from dualwire._watch import WatchfulFilter
+from dualwire._base.compiling import Compiled
+from dualwire._belief.belief import Belief
+from dualwire._belief.estimates import Estimates
+from dualwire._belief.estimates import moments as belief_moments
+from dualwire._belief.filter import Filter
+from dualwire._belief.point import PointFilter, training_filter
+from dualwire._belief.watch import WatchfulFilter
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.survey import survey
 
 
 class Tracker:
@@ -38,7 +38,7 @@ class Tracker:
             prior = Belief(*(jnp.repeat(part[..., None], readings.shape[-1], axis=-1) for part in bank.prior))
             return jax.lax.scan(decide, prior, (readings, actions))[1]
 
-        self._scan = compiled(scan)
+        self._scan = Compiled(scan)
 
     def many(self, readings, actions, times):
         """Estimates [time][episode], from arrays (decision, signal, episode). Readings precede actions."""
@@ -610,7 +610,7 @@ def test_the_point_filter_agrees_with_the_full_one_where_every_state_is_read():
 
     quick = training_filter(model, findings)
     assert isinstance(quick, PointFilter)
-    point, full = compiled(lambda: (final(quick), final(Filter(model, findings))))()
+    point, full = Compiled(lambda: (final(quick), final(Filter(model, findings))))()
     np.testing.assert_allclose(point.mean, full.mean, atol=1e-6)
     np.testing.assert_allclose(point.log_weight, full.log_weight, atol=1e-3)
     assert np.ptp(point.log_weight) > 1
@@ -642,7 +642,7 @@ def test_where_the_model_is_right_the_watchful_filter_stays_with_kalman():
         return (bank.foresee(belief, watch, row[1]), watch), bank.reported(belief)
 
     start = jax.tree.map(lambda part: np.repeat(part[..., None], episodes, axis=-1), (bank.prior, bank.calm))
-    beliefs = compiled(lambda: jax.lax.scan(decide, start, (np.array(readings), actions))[1])()
+    beliefs = Compiled(lambda: jax.lax.scan(decide, start, (np.array(readings), actions))[1])()
     for episode in range(episodes):
         record = {"readings": np.array(readings)[..., episode], "actions": actions[..., episode]}
         means, variances, _ = kalman(f=f, b=b, h=h, mean=np.zeros(3), sd=np.ones(3), **noises, **record)

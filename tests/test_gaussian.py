@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dualwire._gaussian import cholesky, covariance, diagonal, eliminate, transform
-from dualwire._numerics import compiled
+from dualwire._base.compiling import Compiled
+from dualwire._belief.gaussian import cholesky, covariance, diagonal, eliminate, transform
 
 MEAN = np.array([0.5, -1.0, 2.0])
 ROOT = np.array([[0.8, 0.0, 0.0], [0.3, 0.5, 0.0], [-0.6, 0.2, 1.1]])
@@ -19,7 +19,7 @@ def transformed(function, mean=MEAN, root=ROOT, *, curved=True, angle=False):
         options = {"curved": curved, "angles": np.array([[angle]])}
         return transform(lambda points: function(points[:, 0])[:, None], mean, root, **options)
 
-    mean, root = compiled(run)(np.array(mean)[:, None], np.array(root)[:, None])
+    mean, root = Compiled(run)(np.array(mean)[:, None], np.array(root)[:, None])
     return mean[:, 0], root[:, 0]
 
 
@@ -92,13 +92,13 @@ SPREADS = ROOTS @ ROOTS.mT
 
 
 def test_covariance_and_diagonal_work_block_by_block():
-    np.testing.assert_allclose(compiled(covariance)(stacked(ROOTS)), stacked(SPREADS))
+    np.testing.assert_allclose(Compiled(covariance)(stacked(ROOTS)), stacked(SPREADS))
     values = ROOTS[..., 0]
     np.testing.assert_array_equal(diagonal(values.transpose(2, 0, 1)), stacked(values[..., None] * np.eye(3)))
 
 
 def test_eliminate_gives_the_conditional_gaussian():
-    gain, rest = compiled(eliminate)(stacked(SPREADS), SPREADS[..., 0, 0])
+    gain, rest = Compiled(eliminate)(stacked(SPREADS), SPREADS[..., 0, 0])
     precision = np.linalg.inv(SPREADS)
     conditional = np.linalg.inv(precision[..., 1:, 1:])
     np.testing.assert_allclose(rest, stacked(conditional))
@@ -107,13 +107,13 @@ def test_eliminate_gives_the_conditional_gaussian():
 
 @pytest.mark.parametrize("small", [True, False])
 def test_cholesky_agrees_with_numpy(small):
-    root = compiled(lambda matrix: cholesky(matrix, np.full((3, 2), 1e-9), small=small))(stacked(SPREADS))
+    root = Compiled(lambda matrix: cholesky(matrix, np.full((3, 2), 1e-9), small=small))(stacked(SPREADS))
     np.testing.assert_allclose(root, stacked(np.linalg.cholesky(SPREADS)), atol=1e-12)
 
 
 def test_cholesky_puts_its_floor_under_a_singular_matrix():
     matrix = np.outer([2.0, 0.0, -1.0], [2.0, 0.0, -1.0])
-    root = compiled(lambda matrix: cholesky(matrix, np.array([[1e-3], [1e-4], [1e-5]]), small=True))(
+    root = Compiled(lambda matrix: cholesky(matrix, np.array([[1e-3], [1e-4], [1e-5]]), small=True))(
         matrix[:, None]
     )
     np.testing.assert_allclose(root[:, 0], [[2, 0, 0], [0, 1e-4, 0], [-1, 0, 1e-5]], atol=1e-12)

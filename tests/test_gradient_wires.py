@@ -8,7 +8,9 @@ import scipy.linalg
 import scipy.optimize
 
 import dualwire as dw
-from dualwire._encoder import Ports, View
+from dualwire._agent.encoder import Ports, View
+from dualwire._agent.q import Transition
+from dualwire._base.compiling import Compiled
 from dualwire._methods import METHODS
 from dualwire._methods.advantage_wires import AdvantageQ
 from dualwire._methods.backprop_wires import BackpropQ
@@ -18,9 +20,7 @@ from dualwire._methods.gradient.gather import Gatherer
 from dualwire._methods.gradient.q import SMOOTHING, Batch
 from dualwire._methods.replay import Replay
 from dualwire._methods.scales import measure
-from dualwire._numerics import compiled
-from dualwire._q import Transition
-from dualwire._train import study
+from dualwire._trials.world import study
 
 VIEW = View(Ports(("x",), (), ("u",), (0.0,), (4.0,), 10, False), ("x",))
 
@@ -59,7 +59,7 @@ ABOVE_BEST = (3 * 2 + 17 * 1) / 71
 )
 def test_the_q_learning_error(batch, target):
     q = BackpropQ(VIEW, 10, False, 3, C, TABLE)
-    [(error, unit)] = compiled(q.errors)(table(HEIGHTS), table([4.0, 5.0, 2.0]), batch)
+    [(error, unit)] = Compiled(q.errors)(table(HEIGHTS), table([4.0, 5.0, 2.0]), batch)
     assert error == pytest.approx(1 + ABOVE_BEST - target, rel=1e-5)
     assert unit == pytest.approx(np.hypot(1, 1 + ABOVE_BEST), rel=1e-5)
 
@@ -72,7 +72,7 @@ def test_the_error_reaches_actions_heights_and_smoothing_through_equation_2():
 
     q = BackpropQ(VIEW, 10, False, 3, "learned", TABLE)
     weights = table(HEIGHTS) | {"log smoothing": np.float32(np.log([C]))}
-    slopes = compiled(jax.grad(lambda w: loss(q, w, table([4.0, 5.0, 2.0]), decision(0.5))))(weights)
+    slopes = Compiled(jax.grad(lambda w: loss(q, w, table([4.0, 5.0, 2.0]), decision(0.5))))(weights)
     found, point = (np.concatenate([each[name].ravel() for name in weights]) for each in (slopes, weights))
     expected = scipy.optimize.approx_fprime(point.astype(float), by_hand, 1e-7)
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
@@ -86,7 +86,7 @@ def test_the_advantage_errors(horizon, dt):
         return wires | {"wires 1": wires["wires 1"] + 0.2, "value 0": np.float32([[0], [np.arcsinh(value)]])}
 
     q = AdvantageQ(VIEW, horizon, False, 3, C, TABLE)
-    wires = compiled(q.heights)(weights(0.75), decision(0).x)
+    wires = Compiled(q.heights)(weights(0.75), decision(0).x)
     np.testing.assert_allclose(wires.rank, [1.25 * dt * (HEIGHTS - 1)], rtol=1e-5)
     assert wires.level == pytest.approx(0.75)
 
@@ -95,7 +95,7 @@ def test_the_advantage_errors(horizon, dt):
         (error + advantage + 1.25 * dt * 0.2, 1.25 * dt + advantage),
         (error + advantage, 1.25 + advantage),
     ]
-    found = compiled(q.errors)(weights(0.75), weights(0.3), decision(0.5))
+    found = Compiled(q.errors)(weights(0.75), weights(0.3), decision(0.5))
     np.testing.assert_allclose(np.squeeze(found), expected, rtol=1e-4)
 
 
@@ -107,7 +107,7 @@ def test_transitions_alone_give_the_values_of_a_chain(form):
     for count in range(50):
         x, u = rng.integers(2, size=UPDATES * BATCH).astype(float), rng.uniform(0, 4, UPDATES * BATCH)
         fitter.fit(transitions(x, u, 10 + 87 * x + (u - 1 - 2 * x) ** 2, x + 1, x == 1), count / 50)
-    actions, rank, level = compiled(q.offer_at)(fitter.learned, np.array([[0.0], [1.0]]))
+    actions, rank, level = Compiled(q.offer_at)(fitter.learned, np.array([[0.0], [1.0]]))
     # Equation 2 only approaches a parabola: its peak may miss by a few percent of the costs' span of 9.
     np.testing.assert_allclose(level, [10 + 0.9 * 97, 97], atol=0.35)
     np.testing.assert_allclose(actions[[0, 1], rank.argmin(axis=1), 0], [1, 3], atol=0.15)

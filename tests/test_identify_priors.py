@@ -8,12 +8,12 @@ from scipy import stats
 
 import dualwire as dw
 from dualwire import _store
-from dualwire._estimates import Estimates
-from dualwire._model import Model
-from dualwire._numerics import compiled
-from dualwire._prober import Prober
-from dualwire._survey import survey
-from dualwire._watch import WatchfulFilter
+from dualwire._base.compiling import Compiled
+from dualwire._belief.estimates import Estimates
+from dualwire._belief.watch import WatchfulFilter
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.survey import survey
 
 # Nothing but the correlation joins the two channels, and only the first is read.
 PLANT = dw.Plant(
@@ -37,7 +37,7 @@ def probe():
 
 def test_a_reading_of_one_unknown_tells_the_filter_about_the_other(probe):
     bank = WatchfulFilter(probe.model, survey(probe))
-    belief = Estimates(bank, compiled(bank.correct)(bank.prior, np.array([1.25])))
+    belief = Estimates(bank, Compiled(bank.correct)(bank.prior, np.array([1.25])))
     joint, variance = -0.8 * 0.2 * 0.5, 0.2**2 + 0.1**2
     b, c = belief["b"], belief["c"]
     assert (b.mean, b.sd**2) == pytest.approx((2 + joint / variance * 0.25, 0.25 - joint**2 / variance), 1e-4)
@@ -45,7 +45,7 @@ def test_a_reading_of_one_unknown_tells_the_filter_about_the_other(probe):
 
 
 def test_episodes_draw_from_the_joint_prior(probe):
-    a, b, c = compiled(probe.model.params)(*probe.chance.draw(np.random.default_rng(0), 4096))
+    a, b, c = Compiled(probe.model.params)(*probe.chance.draw(np.random.default_rng(0), 4096))
     assert np.corrcoef(a, b)[0, 1] == pytest.approx(-0.8, abs=0.02)
     assert (b.std(), c.mean(), c.std()) == pytest.approx((0.5, 0.9, 0.08), 0.03)
     assert c.max() <= 1

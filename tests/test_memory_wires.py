@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import dualwire as dw
+from dualwire._base.compiling import Compiled
 from dualwire._methods.memory_equations import fit_frame, height, regress, uphill, weights
 from dualwire._methods.memory_q import Constants, MemoryQ, Table
 from dualwire._methods.memory_wires import configure
-from dualwire._numerics import compiled
-from dualwire._train import study
+from dualwire._trials.world import study
 
 
-@compiled
+@Compiled
 def equations(state, wire_actions, states, actions, estimates, alpha, beta):
     d = weights(state, wire_actions, states, actions, beta)
     line = regress(d, actions, estimates, 0.0)
@@ -61,7 +61,7 @@ def query(constants, bound, x, u, estimates, at, count=None, decorrelate=True):
         table = memory_of(x, u, estimates, count or len(x), decorrelate)
         return *q.wires(table, at, q.nearest(table, at)), q.value(table, at, q.nearest(table, at))
 
-    return compiled(ask)(x, u, estimates)
+    return Compiled(ask)(x, u, estimates)
 
 
 def test_the_frame_leaves_no_covariance_and_can_be_undone():
@@ -69,7 +69,7 @@ def test_the_frame_leaves_no_covariance_and_can_be_undone():
     mixed = rng.normal(size=(500, 4)) @ (np.eye(4) + np.triu(np.ones((4, 4))))
     data = mixed * [1e-4, 10, 1e3, 1e-2] + [0, 101_325, 5, 0]
     x, u = np.column_stack([data[:, :2], np.full(500, 0.1)]), data[:, 2:]
-    table = compiled(lambda x, u: memory_of(x, u, x[:, 0], 500, True))(x, u)
+    table = Compiled(lambda x, u: memory_of(x, u, x[:, 0], 500, True))(x, u)
     covariance = np.cov(np.hstack([table.states, table.actions]).T, bias=True)
     np.testing.assert_allclose(covariance, np.diag([1, 1, 0, 1, 1]), atol=1e-6)
     np.testing.assert_allclose(table.frame.plant_action(table.states, table.actions), u, rtol=1e-6)

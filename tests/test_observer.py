@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import dualwire as dw
-from dualwire._belief import Belief
-from dualwire._estimates import moments
-from dualwire._model import Model
-from dualwire._numerics import compiled
-from dualwire._observer import Observer
-from dualwire._prober import Prober
-from dualwire._survey import survey
+from dualwire._agent.observer import Observer
+from dualwire._base.compiling import Compiled
+from dualwire._belief.belief import Belief
+from dualwire._belief.estimates import moments
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.survey import survey
 
 NOISE = 0.02
 
@@ -36,7 +36,7 @@ def observed(**changes):
         memory = observer.absorb(observer.unpack(observer.overridden(packed, row[None, 1:])), row[None, :1])
         return observer.pack(memory), (memory.belief, observer.surprised(memory))
 
-    scan = compiled(lambda rows: jax.lax.scan(decide, jnp.asarray(observer.blank[None]), rows)[1])
+    scan = Compiled(lambda rows: jax.lax.scan(decide, jnp.asarray(observer.blank[None]), rows)[1])
 
     def run(readings, applied):
         beliefs, surprised = scan(np.column_stack([readings, applied]))

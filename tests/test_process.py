@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import dualwire as dw
 from dualwire import _store
-from dualwire._process import one_blas_thread
+from dualwire._base.process import one_blas_thread
 
 
 def side_by_side(*jobs):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import dualwire as dw
-from dualwire._model import Model
-from dualwire._prober import Prober
-from dualwire._regulator import regulator
-from dualwire._survey import survey
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.regulator import regulator
+from dualwire._model.survey import survey
 
 
 def law_of(**declared):

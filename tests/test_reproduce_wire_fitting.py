@@ -6,7 +6,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 
-from dualwire._numerics import compiled
+from dualwire._base.compiling import Compiled
 from dualwire.reproduce import reproduce
 from dualwire.reproduce._wire_fitting import until_failure
 from dualwire.reproduce._wire_shapes import equation_1
@@ -15,7 +15,7 @@ from dualwire.reproduce._wire_shapes import equation_1
 def test_equation_1_worked_out_by_hand():
     points = np.array([[0.0, 2.0, 5.0], [1.0, 3.0, 0.0]])
     # At 1 the weights are 1/3, 1 and 1/7, and at 0 they are 1/2, 1/2 and 1/8. The highest point is met.
-    found = compiled(equation_1)(np.array([1.0, 0.0, 2.0]), points)
+    found = Compiled(equation_1)(np.array([1.0, 0.0, 2.0]), points)
     np.testing.assert_allclose(found, [70 / 31, 16 / 9, 3])
 
 

@@ -11,8 +11,9 @@ import pytest
 import untrained
 
 import dualwire as dw
-from dualwire import _evaluate, _results
+from dualwire import _evaluate
 from dualwire._sources import logged
+from dualwire._trials import results
 
 
 def many(prefix, count, value):
@@ -73,7 +74,7 @@ def test_a_run_that_is_too_long_or_too_wide_is_refused(controller, monkeypatch):
 
 
 def test_trajectories_are_cut_to_whole_episodes_and_the_cost_is_not(controller, monkeypatch):
-    monkeypatch.setattr(_results, "_MOST_VALUES", 1)
+    monkeypatch.setattr(results, "_MOST_VALUES", 1)
     for source in (lag.declare(), lag.env()):
         found = dw.evaluate(controller, source, 3)
         assert (found.costs.shape, found.trajectories.costs.shape) == ((3,), (1, lag.HORIZON))

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import dualwire as dw
-from dualwire._learner import learn
-from dualwire._q import Start
-from dualwire._train import study
+from dualwire._agent.q import Start
+from dualwire._learner.learner import learn
+from dualwire._trials.world import study
 
 
 def declare(low=0.3, high=0.7):

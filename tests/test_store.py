@@ -11,7 +11,7 @@ import safetensors
 import safetensors.numpy
 
 import dualwire as dw
-from dualwire._files import check_writable
+from dualwire._base.files import check_writable
 from dualwire._store import FORMAT, read, write
 
 ARRAYS = {"weights": np.arange(6, dtype=np.float32).reshape(2, 3), "count": np.array(7)}

@@ -4,9 +4,9 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import dualwire as dw
-from dualwire._model import Model
-from dualwire._prober import Prober
-from dualwire._survey import survey
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.survey import survey
 
 INTEGRATOR = {
     "states": {"x": dw.Normal(0.0, 1.0)},

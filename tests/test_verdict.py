@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import dualwire as dw
-from dualwire._check import choose
-from dualwire._numerics import compiled
-from dualwire._train import study
-from dualwire._trial import Trial
-from dualwire._verdict import judge
+from dualwire._base.compiling import Compiled
+from dualwire._trials.check import choose
+from dualwire._trials.trial import Trial
+from dualwire._trials.verdict import judge
+from dualwire._trials.world import study
 
 HORIZON, LONG, EPISODES = 20, 400, 100
 T = np.arange(LONG)[:, None]
@@ -106,5 +106,5 @@ def test_a_controller_that_is_worse_than_none_warns():
 def test_learners_without_a_model_pay_for_what_breaks_a_constraint():
     world = study(plant(cost=lambda x, u, p: u.u, constraints=lambda x, u, p: {"high": u.u - 0.5}))
     actions, key = np.array([[0.0], [0.5], [0.6], [0.7]]), jax.random.key(0)
-    extra = compiled(lambda: world.step(world.start(key, 4), actions, key)[1].cost)() - actions[:, 0]
+    extra = Compiled(lambda: world.step(world.start(key, 4), actions, key)[1].cost)() - actions[:, 0]
     assert extra == pytest.approx([0, 0, 3, 6], rel=0.2)

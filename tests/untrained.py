@@ -3,15 +3,15 @@
 import numpy as np
 
 import dualwire as dw
-from dualwire._agent import Agent
-from dualwire._encoder import Ports
+from dualwire._agent.agent import Agent
+from dualwire._agent.encoder import Ports
+from dualwire._agent.window import Window
+from dualwire._learner.network import WIRES, Network, Scales
+from dualwire._learner.network_q import NetworkQ, pack
 from dualwire._methods.cases_q import CaseQ
 from dualwire._methods.critic.q import CriticQ
 from dualwire._methods.critic.trainer import Trainer
-from dualwire._network import WIRES, Network, Scales
-from dualwire._network_q import NetworkQ, pack
-from dualwire._train import study
-from dualwire._window import Window
+from dualwire._trials.world import study
 
 
 def lively(learned):

@@ -11,25 +11,27 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire import _cache, _learner, _store
-from dualwire._agent import Agent
-from dualwire._bench import Bench, Contender
-from dualwire._check import Checker
-from dualwire._features import Features
-from dualwire._filter import Filter
-from dualwire._model import Model
-from dualwire._network_q import NetworkQ
-from dualwire._numerics import Array, compiled
-from dualwire._observer import BeliefView, Observer
-from dualwire._plant import Plant
-from dualwire._point_q import PointQ
-from dualwire._prober import Prober
-from dualwire._progress import progress_bar
-from dualwire._q import Learned
-from dualwire._regulator import Regulator, is_lqr, regulator
-from dualwire._survey import Survey, survey
-from dualwire._told import Unknowns
-from dualwire._train import study
+from dualwire import _cache, _store
+from dualwire._agent.agent import Agent
+from dualwire._agent.observer import BeliefView, Observer
+from dualwire._agent.q import Learned
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
+from dualwire._base.progress import progress_bar
+from dualwire._belief.features import Features
+from dualwire._belief.filter import Filter
+from dualwire._judging.bench import Bench, Contender
+from dualwire._judging.point_q import PointQ
+from dualwire._judging.told import Unknowns
+from dualwire._learner import learner
+from dualwire._learner.network_q import NetworkQ
+from dualwire._model.model import Model
+from dualwire._model.prober import Prober
+from dualwire._model.regulator import Regulator, is_lqr, regulator
+from dualwire._model.survey import Survey, survey
+from dualwire._plant.plant import Plant
+from dualwire._trials.check import Checker
+from dualwire._trials.world import study
 
 EFFORT = 1.0
 _EPISODES = 1000
@@ -72,7 +74,7 @@ def _train(plant: Plant, progress: bool) -> tuple[Learned, dict[str, Any]]:
         show("Studying the plant for its baselines", None)
         world, rng = study(designs.plants["certain"]), np.random.default_rng(0)
         checker = Checker(world, rng)
-        stage = checker.follow(_learner.learn(world, rng, EFFORT, None), show, "Training baselines")
+        stage = checker.follow(learner.learn(world, rng, EFFORT, None), show, "Training baselines")
         assert isinstance(stage.q, NetworkQ)
         wires, nominal = checker.best()[0], Bench(designs.plants["fixed"])
         surveys = {name: survey(Prober(Model(designs.plants[name]))) for name in ("adaptive", "oracle")}
@@ -98,9 +100,9 @@ def _train(plant: Plant, progress: bool) -> tuple[Learned, dict[str, Any]]:
 
 def _restore(plant: Plant, arrays: Learned, settings: dict[str, Any]) -> dict[str, Contender]:
     designs, surveys = _Designs(plant), {name: Survey(**found) for name, found in settings["surveys"].items()}
-    q = _learner.restore(BeliefView(designs.features("certain", surveys["certain"])), settings["q"])
+    q = learner.restore(BeliefView(designs.features("certain", surveys["certain"])), settings["q"])
     agents = {name: designs.agent(name, surveys[name], q) for name in ("fixed", "adaptive", "oracle")}
-    truth = compiled(designs.unknowns.rows)
+    truth = Compiled(designs.unknowns.rows)
     return {
         name: Contender(agent, learned, agents["adaptive"].encoder.ports, truth if name == "oracle" else None)
         for name, agent in {**agents, "lqg": agents["fixed"]}.items()

@@ -13,9 +13,10 @@ import jax
 import numpy as np
 import platformdirs
 
-from dualwire import _fingerprint, _store
-from dualwire._errors import DualwireError
-from dualwire._plant import Plant
+from dualwire import _store
+from dualwire._base.errors import DualwireError
+from dualwire._plant import fingerprint
+from dualwire._plant.plant import Plant
 
 _Saved = tuple[Mapping[str, np.ndarray], dict[str, Any]]
 
@@ -53,7 +54,7 @@ def keep_compiled() -> None:
 
 def kept[T](plant: Plant, make: Callable[[], _Saved], restore: Callable[..., T]) -> T:
     """`restore(*make())`. `make` runs only if no whole file is kept for this plant and this code."""
-    path = folder() / f"baselines-{_edition()}-{_store.checksum(*_fingerprint.take(plant))[:32]}"
+    path = folder() / f"baselines-{_edition()}-{_store.checksum(*fingerprint.take(plant))[:32]}"
     found: T = _recent.pop(path, None) or restore(
         *_saved(path.with_name(f"{path.name}.safetensors"), plant, make)
     )

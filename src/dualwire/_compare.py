@@ -3,11 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from dualwire._baselines import baselines
-from dualwire._bench import Bench
-from dualwire._comparison import Comparison
 from dualwire._controller import Controller
 from dualwire._evaluate import check_run, contender
-from dualwire._plant import Plant
+from dualwire._judging.bench import Bench
+from dualwire._judging.comparison import Comparison
+from dualwire._plant.plant import Plant
 
 
 def compare(

@@ -8,21 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from dualwire import _saved, _store
-from dualwire._agent import Agent
-from dualwire._belief import Belief
-from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing, unknown_name
-from dualwire._estimates import Estimates
-from dualwire._files import StrPath
+from dualwire import _store
+from dualwire._agent import saved
+from dualwire._agent.agent import Agent
+from dualwire._agent.observer import Observer
+from dualwire._agent.q import Learned
+from dualwire._agent.window import Window
+from dualwire._base.compiling import prepared
+from dualwire._base.errors import InvalidType, InvalidValue, UnknownName, brief, listing, unknown_name
+from dualwire._base.files import StrPath
+from dualwire._base.options import check_options
+from dualwire._base.typed import typed
+from dualwire._belief.belief import Belief
+from dualwire._belief.estimates import Estimates
 from dualwire._methods import METHODS
-from dualwire._model import Model
-from dualwire._numerics import prepared
-from dualwire._observer import Observer
-from dualwire._options import check_options
-from dualwire._plant import Plant
-from dualwire._q import Learned
-from dualwire._training import Training
-from dualwire._window import Window
+from dualwire._model.model import Model
+from dualwire._plant.plant import Plant
+from dualwire._trials.training import Training
 
 
 class Controller:
@@ -190,14 +192,14 @@ def load(path: StrPath, plant: Plant | None = None, **options: Any) -> Controlle
         encoder = (
             Window.restore(settings)
             if plant is None
-            else Observer(Model(plant), _saved.survey_of(settings["survey"]))
+            else Observer(Model(plant), saved.survey_of(settings["survey"]))
         )
-        training = _saved.typed(Training, settings["training"])
+        training = typed(Training, settings["training"])
         restore = METHODS[training.method].restore
         check_options(load, restore, training.method, options)
-        _saved.check_grid(encoder, settings["q"], arrays)
+        saved.check_grid(encoder, settings["q"], arrays)
         agent = Agent(encoder, restore(encoder.view, settings["q"], **options))
-        _saved.check_shapes(agent, arrays)
+        saved.check_shapes(agent, arrays)
         return Controller(agent, arrays, training)
 
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from dualwire._bench import Bench, Contender
+from dualwire._base.errors import InvalidValue, listing, whole_number
+from dualwire._base.sizes import require_at_most
 from dualwire._controller import Controller, require_controller
-from dualwire._errors import InvalidValue, listing, whole_number
-from dualwire._plant import Plant, require_plant
-from dualwire._results import Evaluation
-from dualwire._sizes import require_at_most
+from dualwire._judging.bench import Bench, Contender
+from dualwire._plant.plant import Plant, require_plant
 from dualwire._sources.episodes import run
 from dualwire._sources.lanes import is_environment, lanes_of
+from dualwire._trials.results import Evaluation
 
 _MOST_EPISODES = 1_000_000
 _MOST_DECISIONS = _MOST_NUMBERS = 1_000_000_000

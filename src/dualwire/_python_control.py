@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._arguments import by_name
+from dualwire._base.errors import InvalidType, InvalidValue, brief, listing, positive_number, unknown_name
+from dualwire._base.extras import require
 from dualwire._controller import Controller, require_controller
-from dualwire._errors import InvalidType, InvalidValue, brief, listing, positive_number, unknown_name
-from dualwire._extras import require
-from dualwire._plant import Plant
+from dualwire._plant.arguments import by_name
+from dualwire._plant.plant import Plant
 
 
 def from_control(system: Any, **declared: Any) -> Plant:

@@ -13,10 +13,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from dualwire import _fingerprint
-from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, brief
-from dualwire._files import StrPath, as_path, check_regular, reporting, write_whole
-from dualwire._plant import Plant
+from dualwire._base.errors import DualwireError, FileError, InvalidType, InvalidValue, brief
+from dualwire._base.files import StrPath, as_path, check_regular, reporting, write_whole
+from dualwire._plant import fingerprint
+from dualwire._plant.plant import Plant
 
 FORMAT = 1
 
@@ -31,7 +31,7 @@ def write(
 ) -> None:
     """Save a controller's arrays and JSON settings, with the fingerprint of the plant it was trained on."""
     path = as_path(path)
-    declared, probes = (None, {}) if plant is None else _fingerprint.take(plant)
+    declared, probes = (None, {}) if plant is None else fingerprint.take(plant)
     # safetensors copies an array's memory as it lies, whatever the strides.
     tensors = {
         prefix + name: np.asarray(array, order="C")
@@ -60,7 +60,7 @@ def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dic
             )
         if plant is not None and declared is None:
             raise InvalidValue(f"{path} was trained on an environment or a log. Load it without a plant.")
-        found = [] if plant is None else _fingerprint.differences(plant, declared, under(_PROBE, tensors))
+        found = [] if plant is None else fingerprint.differences(plant, declared, under(_PROBE, tensors))
     if found:
         hidden = len(found) - _MOST_DIFFERENCES_SHOWN
         shown = found[:_MOST_DIFFERENCES_SHOWN] + [f"and {hidden} more"] * (hidden > 0)

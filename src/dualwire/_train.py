@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._check import Checker
-from dualwire._controller import Controller, require_controller
-from dualwire._errors import (
+from dualwire._agent.q import Stage, Start
+from dualwire._base.errors import (
     Interrupted,
     InvalidType,
     InvalidValue,
@@ -21,25 +20,20 @@ from dualwire._errors import (
     unknown_name,
     whole_number,
 )
-from dualwire._features import Features
+from dualwire._base.options import check_options
+from dualwire._base.process import one_blas_thread
+from dualwire._base.progress import Show, progress_bar
+from dualwire._controller import Controller, require_controller
 from dualwire._logs.log import Log
 from dualwire._methods import METHODS
-from dualwire._model import Model
-from dualwire._options import check_options
-from dualwire._plant import Plant, require_plant
-from dualwire._point import training_filter
-from dualwire._prober import Prober
-from dualwire._process import one_blas_thread
-from dualwire._progress import Show, progress_bar
-from dualwire._q import Stage, Start
-from dualwire._simulator import Simulator
+from dualwire._plant.plant import Plant
 from dualwire._sources.lanes import is_environment, lanes_of
 from dualwire._sources.live import Live
 from dualwire._sources.logged import Logged
 from dualwire._sources.source import Source
-from dualwire._survey import survey
-from dualwire._training import UNCHECKED, Training
-from dualwire._world import World
+from dualwire._trials.check import Checker
+from dualwire._trials.training import UNCHECKED, Training
+from dualwire._trials.world import World, study
 
 _MOST_EFFORT = 1000
 _KEEPING = "Keeping the best so far. Ctrl-C again stops at once"
@@ -171,11 +165,3 @@ def _require_going_on(plant: Plant, start: Controller | None, window: int | None
             raise InvalidValue(
                 f"The {kind} of start are [{listing(theirs)}], but this plant's are [{listing(own)}]."
             )
-
-
-def study(plant: Plant) -> World:
-    """Survey `plant`, and build its filter and its simulator."""
-    model = Model(require_plant(plant))
-    probe = Prober(model)
-    findings = survey(probe)
-    return World(Features(training_filter(model, findings)), Simulator(probe.chance, findings), probe)

@@ -11,9 +11,9 @@ import scipy
 from jax.typing import ArrayLike
 from scipy import special
 
+from dualwire._base.errors import InvalidValue, number, positive_number
+from dualwire._base.numerics import Array
 from dualwire._distributions.continuous import Uniform
-from dualwire._errors import InvalidValue, number, positive_number
-from dualwire._numerics import Array
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
+from dualwire._base.errors import InvalidType, InvalidValue, brief, number
 from dualwire._distributions.varying import Varying
-from dualwire._errors import InvalidType, InvalidValue, brief, number
 
 _MOST_VALUES = 1000
 _PROBS_TOLERANCE = 1e-6

@@ -9,9 +9,9 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy import special
 
+from dualwire._base.errors import InvalidValue, number, positive_number
+from dualwire._base.numerics import Array, normal_cdf
 from dualwire._distributions.varying import Varying
-from dualwire._errors import InvalidValue, number, positive_number
-from dualwire._numerics import Array, normal_cdf
 
 # A little beyond this, the standard deviation of a LogNormal overflows a float.
 _LARGEST_SIGMA = 20.0

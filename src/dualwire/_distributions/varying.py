@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from dualwire._errors import InvalidValue, number, share
+from dualwire._base.errors import InvalidValue, number, share
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

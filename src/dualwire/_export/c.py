@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from dualwire._base.errors import FileError, InvalidType, InvalidValue, brief
+from dualwire._base.files import StrPath, as_path, check_folder, check_writable, reporting, write_together
 from dualwire._controller import Controller
-from dualwire._errors import FileError, InvalidType, InvalidValue, brief
 from dualwire._export.c_source import Source, literal
 from dualwire._export.footprint import Footprint
 from dualwire._export.interpreter import translate
 from dualwire._export.recording import TOLERANCE, record
 from dualwire._export.step import MEANINGS, Step
-from dualwire._files import StrPath, as_path, check_folder, check_writable, reporting, write_together
 
 _FILES = {"header.h": "{}.h", "source.c": "{}.c", "example.c": "{}_example.c", "selftest.c": "{}_selftest.c"}
 _STANDARD_HEADERS = re.compile(

@@ -8,16 +8,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire import _soap
-from dualwire._agent import Agent
-from dualwire._chance import Chance
-from dualwire._network import Weights
-from dualwire._network_q import NetworkQ, unpack
-from dualwire._numerics import Array, compiled
-from dualwire._observer import Observer
-from dualwire._q import Learned
-from dualwire._simulator import Simulator
-from dualwire._trial import LONGEST
+from dualwire._agent.agent import Agent
+from dualwire._agent.observer import Observer
+from dualwire._agent.q import Learned
+from dualwire._base import soap
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
+from dualwire._learner.network import Weights
+from dualwire._learner.network_q import NetworkQ, unpack
+from dualwire._model.chance import Chance
+from dualwire._model.simulator import Simulator
+from dualwire._trials.trial import LONGEST
 
 _STAGES, _ROUNDS, _UPDATES, _BATCH = 4, 100, 16, 256
 """Each stage gathers beliefs, and then has so many rounds of so many updates."""
@@ -43,8 +44,8 @@ def distil(
         unpack(teacher)[1].action_spread,
     )
     weights = _initial(teacher, width, q.network.spreads, rng)
-    optimiser, rounds = _soap.start(weights), max(round(_ROUNDS * effort), 1)
-    fit = compiled(functools.partial(_fit, agent, teacher, spread), fetch=False)
+    optimiser, rounds = soap.start(weights), max(round(_ROUNDS * effort), 1)
+    fit = Compiled(functools.partial(_fit, agent, teacher, spread), fetch=False)
     learned, memories = teacher, np.zeros((0, len(encoder.blank)))
     for turn in range(_STAGES * rounds):
         if turn % rounds == 0:
@@ -53,7 +54,7 @@ def distil(
         done = (turn + 1) / (_STAGES * rounds)
         step = _STEP * min(20 * done, 1.01 - done)
         weights, optimiser = fit(weights, optimiser, batches, np.float32(step))
-        optimiser = _soap.refreshed(optimiser)
+        optimiser = soap.refreshed(optimiser)
         learned = {**teacher, **jax.device_get(weights)}
         yield done, learned
 
@@ -105,14 +106,14 @@ def _fit(
     teacher: Learned,
     spread: Array,
     weights: Weights,
-    optimiser: _soap.Soap,
+    optimiser: soap.Soap,
     batches: Array,
     step: Array,
-) -> tuple[Weights, _soap.Soap]:
-    def update(carry: tuple[Weights, _soap.Soap], packed: Array) -> tuple[tuple[Weights, _soap.Soap], None]:
+) -> tuple[Weights, soap.Soap]:
+    def update(carry: tuple[Weights, soap.Soap], packed: Array) -> tuple[tuple[Weights, soap.Soap], None]:
         gradients = jax.grad(_loss)(carry[0], agent, teacher, spread, agent.encoder.unpack(packed))
         finite = {name: jnp.where(jnp.isfinite(part), part, 0) for name, part in gradients.items()}
-        direction, optimiser = _soap.direction(carry[1], finite)
+        direction, optimiser = soap.direction(carry[1], finite)
         return (jax.tree.map(lambda w, d: w - step * d, carry[0], direction), optimiser), None
 
     return jax.lax.scan(update, (weights, optimiser), batches)[0]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from dualwire._numerics import Array
+from dualwire._base.numerics import Array
 
 type Expansion = Callable[..., Any]
 

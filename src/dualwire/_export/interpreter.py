@@ -11,12 +11,12 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
+from dualwire._base.process import own_settings
 from dualwire._export.arithmetic import compute, held_as
 from dualwire._export.expansions import EXPANSIONS, FUNCTIONS, Expansion
 from dualwire._export.graph import Graph, Value
 from dualwire._export.moves import MOVES, Unsupported, select
 from dualwire._export.nodes import DOUBLE, Program, pruned
-from dualwire._process import own_settings
 
 _CALLS = {
     **dict.fromkeys(("jit", "checkpoint", "remat", "remat2"), "jaxpr"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualwire._errors import InvalidValue
+from dualwire._base.errors import InvalidValue
 
 DOUBLE, FLOAT, BOOL = (np.dtype(kind) for kind in (np.float64, np.float32, np.bool))
 """The types of number. Integers are held as doubles, which cannot overflow into undefined behaviour."""

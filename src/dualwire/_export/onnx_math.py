@@ -8,8 +8,8 @@ from jax import lax
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy import special
 
+from dualwire._base.numerics import Array
 from dualwire._export.expansions import Expansion, plain, polynomial
-from dualwire._numerics import Array
 
 
 @functools.cache

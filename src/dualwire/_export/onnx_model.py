@@ -8,14 +8,14 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._base.errors import FileError
+from dualwire._base.extras import require
+from dualwire._base.files import StrPath, as_path, check_writable, reporting, write_whole
+from dualwire._base.numerics import Array
 from dualwire._controller import Controller
-from dualwire._errors import FileError
 from dualwire._export.interpreter import translate
 from dualwire._export.onnx_math import SUBSTITUTES
 from dualwire._export.step import Flag, Step
-from dualwire._extras import require
-from dualwire._files import StrPath, as_path, check_writable, reporting, write_whole
-from dualwire._numerics import Array
 
 _OPSET, _IR_VERSION = 17, 8
 _PRODUCER = "dualwire"

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualwire._chance import Chance
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
 from dualwire._export.step import Step
-from dualwire._numerics import Array, compiled
-from dualwire._simulator import Simulator
+from dualwire._model.chance import Chance
+from dualwire._model.simulator import Simulator
 
 TOLERANCE = 1e-3
 """The share of its range by which an exported action may differ from Python's."""
@@ -35,7 +36,7 @@ def record(step: Step) -> tuple[list[Record], dict[str, np.ndarray]]:
     decisions = min(_DECISIONS, ports.horizon) if ports.finite else _DECISIONS
     now: dict[str, Any] = {"memory": step.encoder.blank, "action": np.full(len(low), np.nan, step.real)}
 
-    @compiled
+    @Compiled
     def decide(memory: Array, reading: Array, applied: Array) -> dict[str, Any]:
         after = step.decide(memory, reading, applied)
         actions, rank, _ = step.agent._offer(step.learned, after["memory"][None])

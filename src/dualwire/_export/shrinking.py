@@ -4,18 +4,18 @@ import dataclasses
 
 import numpy as np
 
-from dualwire._bench import Bench
-from dualwire._comparison import Gap
+from dualwire._base.errors import InvalidValue, positive_number, whole_number
+from dualwire._base.process import one_blas_thread
+from dualwire._base.progress import progress_bar
 from dualwire._controller import Controller, require_controller
-from dualwire._errors import InvalidValue, positive_number, whole_number
 from dualwire._evaluate import check_run, contender
 from dualwire._export.distil import distil
 from dualwire._export.interpreter import translate
 from dualwire._export.step import Step
-from dualwire._network_q import NetworkQ
-from dualwire._process import one_blas_thread
-from dualwire._progress import progress_bar
-from dualwire._results import Evaluation
+from dualwire._judging.bench import Bench
+from dualwire._judging.comparison import Gap
+from dualwire._learner.network_q import NetworkQ
+from dualwire._trials.results import Evaluation
 
 _MOST_EFFORT = 1000
 

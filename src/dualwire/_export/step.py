@@ -5,11 +5,11 @@ import enum
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._agent.observer import Observer
+from dualwire._base.errors import InvalidValue
+from dualwire._base.numerics import Array
+from dualwire._belief.estimates import chances, moments, names_in_belief
 from dualwire._controller import Controller, require_controller
-from dualwire._errors import InvalidValue
-from dualwire._estimates import chances, moments, names_in_belief
-from dualwire._numerics import Array
-from dualwire._observer import Observer
 
 _TABULAR = ("memory-wires", "cases")
 

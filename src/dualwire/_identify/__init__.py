@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dualwire._base.process import one_blas_thread
 from dualwire._identify import findings
 from dualwire._identify.dynamics import Dynamics
 from dualwire._identify.narrowing import narrow
@@ -18,8 +19,7 @@ from dualwire._identify.schedule import schedule
 from dualwire._identify.scoring import Problem
 from dualwire._identify.unknowns import Unknowns
 from dualwire._logs.table import Column
-from dualwire._plant import Plant, require_plant
-from dualwire._process import one_blas_thread
+from dualwire._plant.plant import Plant, require_plant
 
 __all__ = ["Identification", "identify"]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dualwire._base.numerics import wrap
 from dualwire._identify.record import Record
 from dualwire._identify.replay import Replay
-from dualwire._numerics import wrap
-from dualwire._plant import Plant
+from dualwire._plant.plant import Plant
 from dualwire._report.parts import BLUE, GREEN, GREY, ORANGE, Chart, Layer, Mark, Panel
 
 _LOG, _ACTION = Mark("log", GREY, "dots"), Mark("action", GREEN)

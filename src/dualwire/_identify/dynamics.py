@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._model import Model
-from dualwire._numerics import Array, compiled
-from dualwire._plant import Plant
-from dualwire._prober import BATCH, Prober
-from dualwire._survey import survey
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
+from dualwire._model.model import Model
+from dualwire._model.prober import BATCH, Prober
+from dualwire._model.survey import survey
+from dualwire._plant.plant import Plant
 
 
 class _Told(Model):
@@ -37,8 +38,8 @@ class Dynamics:
         x = z[states] + np.outer(self.scale, np.geomspace(0.01, 100, BATCH)) * rng.normal(
             size=z[states].shape
         )
-        self._tried = x, np.reshape(compiled(model.params)(z, picks), (-1, BATCH)), z[model.count :], u
-        self._outputs: Callable[..., Array] = compiled(
+        self._tried = x, np.reshape(Compiled(model.params)(z, picks), (-1, BATCH)), z[model.count :], u
+        self._outputs: Callable[..., Array] = Compiled(
             jax.vmap(self._everything, in_axes=(1, 1, 1, 1, None), out_axes=1)
         )
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from dualwire._errors import listing
-from dualwire._estimates import Estimate
+from dualwire._base.errors import listing
+from dualwire._belief.estimates import Estimate
 from dualwire._identify.posterior import Posterior
 from dualwire._identify.replay import Replay
 from dualwire._identify.scoring import Problem

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from dualwire._belief.estimates import Estimate
 from dualwire._distributions import Bounded, Choice, Distribution, LogNormal, Normal
-from dualwire._estimates import Estimate
 from dualwire._identify.posterior import Posterior
 from dualwire._identify.unknowns import Unknowns
 

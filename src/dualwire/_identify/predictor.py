@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array, wrap
 from dualwire._identify.dynamics import Dynamics
 from dualwire._identify.schedule import Ticks
 from dualwire._identify.unknowns import Unknowns
-from dualwire._numerics import Array, compiled, wrap
 
 _START_SHARE = 0.1
 """The filter's doubt of the start that it is given, in units. Without any, a fit would have to be exact."""
@@ -62,8 +63,8 @@ class Predictor:
     def __init__(self, dynamics: Dynamics, unknowns: Unknowns) -> None:
         self.dynamics, self.unknowns = dynamics, unknowns
         self.exact = np.array(dynamics.survey.exact)
-        self.sloped = compiled(self._sloped)
-        self.first_readings = compiled(self._first_readings)
+        self.sloped = Compiled(self._sloped)
+        self.first_readings = Compiled(self._first_readings)
 
     def start(self, vector: Array) -> Array:
         """The states at the first row."""

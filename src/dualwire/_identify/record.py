@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualwire._arguments import check_known
-from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing
+from dualwire._base.errors import InvalidType, InvalidValue, UnknownName, brief, listing
+from dualwire._base.numerics import wrap
 from dualwire._identify.dynamics import Dynamics
 from dualwire._logs.checks import beyond
 from dualwire._logs.table import Column, Table, read_table
-from dualwire._numerics import wrap
-from dualwire._plant import Plant
+from dualwire._plant.arguments import check_known
+from dualwire._plant.plant import Plant
 
 _FEWEST_ROWS = 3
 _LARGEST = 1e100

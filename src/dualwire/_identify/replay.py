@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from dualwire._base.numerics import wrap
 from dualwire._identify.scoring import Fit, Problem
-from dualwire._numerics import wrap
 
 _MOST_RUNS = 8
 _LOST = 3.0

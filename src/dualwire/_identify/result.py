@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dualwire._base.errors import InvalidValue
+from dualwire._base.files import StrPath, as_path, write_whole
+from dualwire._base.text import aligned
+from dualwire._belief.estimates import Estimate
 from dualwire._distributions import Distribution
-from dualwire._errors import InvalidValue
-from dualwire._estimates import Estimate
-from dualwire._files import StrPath, as_path, write_whole
 from dualwire._identify.record import Record
 from dualwire._identify.replay import Replay
-from dualwire._plant import Plant
-from dualwire._text import aligned
+from dualwire._plant.plant import Plant
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

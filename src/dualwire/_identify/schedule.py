@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualwire._devices import Action
-from dualwire._errors import InvalidValue
+from dualwire._base.errors import InvalidValue
 from dualwire._identify.dynamics import Dynamics
 from dualwire._identify.record import Record
+from dualwire._plant.devices import Action
 
 MOST_TICKS = 50_000
 _JITTER, _SLIP = 0.35, 0.02

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from dualwire._errors import InvalidValue
+from dualwire._base.errors import InvalidValue
 from dualwire._identify.predictor import Predictor, Run, Units
 from dualwire._identify.record import Record
 from dualwire._identify.schedule import Schedule

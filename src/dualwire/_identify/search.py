@@ -5,10 +5,10 @@ import functools
 import numpy as np
 from scipy import optimize, stats
 
-from dualwire._errors import InvalidValue
+from dualwire._base.errors import InvalidValue
+from dualwire._base.numerics import wrap
 from dualwire._identify.scoring import Fit, Problem, climb
 from dualwire._identify.unknowns import Prior
-from dualwire._numerics import wrap
 
 _DRAWS, _PAIRS, _TWIN_STEPS = 6, 3, 10
 _LEAST = 1e-30

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._arguments import correlation_matrix
+from dualwire._base.errors import InvalidValue
+from dualwire._base.numerics import Array
 from dualwire._distributions import Bounded, Choice, Distribution, LogNormal, Uniform
-from dualwire._errors import InvalidValue
 from dualwire._identify.dynamics import Dynamics
-from dualwire._numerics import Array
+from dualwire._plant.arguments import correlation_matrix
 
 MOST_VARIABLES = 40
 _START_WIDTH = 3.0

@@ -9,7 +9,7 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from dualwire._errors import InvalidValue, brief
+from dualwire._base.errors import InvalidValue, brief
 from dualwire._logs.sheet import Cells, Place, first_true, folded
 
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null"}

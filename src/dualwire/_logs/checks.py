@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dualwire._errors import InvalidValue
+from dualwire._base.errors import InvalidValue
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import first_true
 

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._diagnosis import diagnosing
-from dualwire._errors import InvalidType, InvalidValue, brief, listing
+from dualwire._base.errors import InvalidType, InvalidValue, brief, listing
+from dualwire._base.process import own_settings
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import Place, first_true
-from dualwire._process import own_settings
-from dualwire._signals import Signals
+from dualwire._plant.diagnosis import diagnosing
+from dualwire._plant.signals import Signals
 
 type CostFunction = Callable[[Any, Any], Any]
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, MissingExtra
-from dualwire._extras import require
+from dualwire._base.errors import DualwireError, FileError, InvalidType, InvalidValue, MissingExtra
+from dualwire._base.extras import require
+from dualwire._base.spaces import action_bounds
 from dualwire._logs.checks import check_actions, check_costs, check_useful
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import check_size, first_true
-from dualwire._spaces import action_bounds
 
 _ID = re.compile(r"[-\w][-\w/]*-v\d+")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._errors import FileError
-from dualwire._extras import require
-from dualwire._files import reporting
+from dualwire._base.errors import FileError
+from dualwire._base.extras import require
+from dualwire._base.files import reporting
 from dualwire._logs.sheet import Cells, Column, check_size, locate
 
 _BLOCK = 32_768

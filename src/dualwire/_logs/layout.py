@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from typing import Any, TextIO
 
-from dualwire._errors import InvalidValue, brief
+from dualwire._base.errors import InvalidValue, brief
 from dualwire._logs.cells import is_missing, is_number
 from dualwire._logs.sheet import folded
 

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from dualwire._errors import listing
+from dualwire._base.errors import listing
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

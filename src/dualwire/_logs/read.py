@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._arguments import bounds, check_function
-from dualwire._errors import InvalidType, InvalidValue, brief, listing, number
+from dualwire._base.errors import InvalidType, InvalidValue, brief, listing, number
 from dualwire._logs.checks import check_actions, check_costs, check_useful
 from dualwire._logs.costs import CostFunction, fill_costs
 from dualwire._logs.datasets import is_dataset, read_dataset
 from dualwire._logs.log import Log
 from dualwire._logs.sheet import Column, as_column
 from dualwire._logs.table import Table, column_names, episodes, read_table
+from dualwire._plant.arguments import bounds, check_function
 
 
 def read_log(

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dualwire._errors import InvalidType, InvalidValue, UnknownName, brief, listing, suggestion
+from dualwire._base.errors import InvalidType, InvalidValue, UnknownName, brief, listing, suggestion
 
 type Column = str | int
 """A name, or a position from 0."""

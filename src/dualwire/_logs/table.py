@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dualwire._errors import InvalidType, InvalidValue, brief
-from dualwire._files import check_regular, reporting
+from dualwire._base.errors import InvalidType, InvalidValue, brief
+from dualwire._base.files import check_regular, reporting
 from dualwire._logs.cells import Flags, Labels, Marks, Numbers
 from dualwire._logs.frames import FrameSheet, ParquetSheet
 from dualwire._logs.sheet import Column, Place, Sheet, as_column

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from dualwire._errors import InvalidValue
-from dualwire._files import reporting
+from dualwire._base.errors import InvalidValue
+from dualwire._base.files import reporting
 from dualwire._logs.layout import find_layout, split
 from dualwire._logs.sheet import BLOCK, Cells, Column, check_size, folded, locate
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._errors import InvalidValue, brief
+from dualwire._base.errors import InvalidValue, brief
 from dualwire._logs.cells import Marks, Numbers, is_number
 from dualwire._logs.sheet import Cells, Place, first_true
 

@@ -9,11 +9,11 @@ import functools
 import jax
 import numpy as np
 
+from dualwire._agent.q import Offer
+from dualwire._base.numerics import Array
+from dualwire._learner.network import Weights
 from dualwire._methods.gradient import loop, network
 from dualwire._methods.gradient.q import Batch, GradientQ, grain, stretch
-from dualwire._network import Weights
-from dualwire._numerics import Array
-from dualwire._q import Offer
 
 _TICKS = 30
 """Time is counted so that a horizon lasts this long, whatever unit the plant's own `dt` is in."""

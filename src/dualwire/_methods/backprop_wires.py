@@ -6,11 +6,11 @@ High-Dimensional, Continuous Actions" (1993).
 
 import functools
 
+from dualwire._agent.q import Offer
+from dualwire._base.numerics import Array
+from dualwire._learner.network import Weights
 from dualwire._methods.gradient import loop
 from dualwire._methods.gradient.q import Batch, GradientQ, grain, stretch
-from dualwire._network import Weights
-from dualwire._numerics import Array
-from dualwire._q import Offer
 
 
 class BackpropQ(GradientQ):

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._encoder import View
-from dualwire._errors import InvalidValue, positive_number, share, whole_number
+from dualwire._agent.encoder import View
+from dualwire._agent.q import Stage, Start
+from dualwire._base.errors import InvalidValue, positive_number, share, whole_number
 from dualwire._methods.cases_loop import PILOT, Loop
 from dualwire._methods.cases_q import CaseQ
 from dualwire._methods.cases_stream import streamed
 from dualwire._methods.exploration import exploration
-from dualwire._q import Stage, Start
 from dualwire._sources.source import Source
-from dualwire._world import World
+from dualwire._trials.world import World
 
 _STEPS = 40_000
 """The default budget: the paper's 200 trials of 200 decisions."""

@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._errors import InvalidValue, TrainingError
+from dualwire._agent.q import Learned, Transition
+from dualwire._base.compiling import Compiled
+from dualwire._base.errors import InvalidValue, TrainingError
+from dualwire._base.numerics import Array
 from dualwire._methods.cases_q import CaseQ, Frame, distances, likeness, retrace, td_update, weights
 from dualwire._methods.exploration import Exploration
-from dualwire._numerics import Array, compiled
-from dualwire._q import Learned, Transition
 from dualwire._sources.source import Source
-from dualwire._world import Situation, World
+from dualwire._trials.world import Situation, World
 
 PILOT = 2000
 """The random decisions that set an agent's scales, before it begins to learn."""
@@ -83,8 +84,8 @@ class Loop:
         """
         world = self.world
         assert isinstance(world, World)
-        start = compiled(lambda seed: world.start(jax.random.key(seed), replications), fetch=False)
-        advance = compiled(self._round)
+        start = Compiled(lambda seed: world.start(jax.random.key(seed), replications), fetch=False)
+        advance = Compiled(self._round)
 
         def rounds(agents: Agents, explorer: Exploration, steps: int) -> Iterator[tuple[Agents, Transition]]:
             now = jax.tree.map(np.asarray, start(rng.integers(2**63)))

@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._belief import Belief
-from dualwire._encoder import View
-from dualwire._numerics import Array
-from dualwire._q import Learned, Offer
+from dualwire._agent.encoder import View
+from dualwire._agent.q import Learned, Offer
+from dualwire._base.numerics import Array
+from dualwire._belief.belief import Belief
 
 _REACH = 2.0
 """The radius of a neighbourhood, in units of τ_k. A case at its edge weighs 2 % of one at its middle."""

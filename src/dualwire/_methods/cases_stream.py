@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._agent.q import Learned, Transition
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
 from dualwire._methods.cases_loop import Agents, Loop, fit_frames
 from dualwire._methods.exploration import Exploration
-from dualwire._numerics import Array, compiled
-from dualwire._q import Learned, Transition
 from dualwire._sources.source import Source
 
 _OUTING = 10
@@ -36,7 +37,7 @@ def streamed(
         seen = seen._replace(ended=seen.ended.at[-1].set(True) if lanes > 1 else seen.ended)
         return jax.lax.scan(one, agent, _in_a_row(seen))[0]
 
-    gather, advance = source.gatherer(source.view, act), compiled(jax.vmap(absorb, (0, None)))
+    gather, advance = source.gatherer(source.view, act), Compiled(jax.vmap(absorb, (0, None)))
     if (agents := first) is None:
         seen = gather((loop.unscaled(1).learned(0), Exploration(1.0, 0.0)), np.arange(pilot // lanes))
         agents = loop.blank(fit_frames(Transition(*(part[:, None] for part in _in_a_row(seen)))))

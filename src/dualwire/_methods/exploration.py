@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from dualwire._encoder import View
-from dualwire._errors import share
-from dualwire._numerics import Array
+from dualwire._agent.encoder import View
+from dualwire._base.errors import share
+from dualwire._base.numerics import Array
 
 
 class Exploration(NamedTuple):

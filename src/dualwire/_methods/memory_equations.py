@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from dualwire._numerics import Array
+from dualwire._base.numerics import Array
 
 _CONSTANT = 1e-7
 """A signal that varies by less than this share of its mean is constant, but for rounding."""

@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._agent.q import Transition
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
 from dualwire._methods.exploration import Exploration
 from dualwire._methods.memory_equations import fit_frame
 from dualwire._methods.memory_q import MemoryQ, Table
-from dualwire._numerics import Array, compiled
-from dualwire._q import Transition
 from dualwire._sources.source import Source
-from dualwire._world import Situation, World
+from dualwire._trials.world import Situation, World
 
 
 class Points(NamedTuple):
@@ -59,7 +60,7 @@ class Learner:
     ) -> Iterator[tuple[int, Run]]:
         """On a plant: after each round, the decisions so far and a batch of runs, one for each generator."""
         batch = self._first(rngs, points)
-        advance = compiled(jax.vmap(self._round, (0, None)))
+        advance = Compiled(jax.vmap(self._round, (0, None)))
         for made in range(0, self.steps, self.every):
             decisions = min(self.every, self.steps - made)
             batch = advance(batch, decisions)
@@ -78,7 +79,7 @@ class Learner:
             return self._update(jax.lax.scan(lambda run, step: (self._store(run, step), None), run, steps)[0])
 
         batch, gather = self._first([rng], points), source.gatherer(source.view, act)
-        advance, total = compiled(jax.vmap(absorb, (0, None))), self.steps // source.lanes
+        advance, total = Compiled(jax.vmap(absorb, (0, None))), self.steps // source.lanes
         for clock in np.split(np.arange(total), range(0, total, math.ceil(self.every / source.lanes)))[1:]:
             parameters = jax.tree.map(lambda part: part[0], (batch.table, batch.key))
             batch = advance(batch, gather(parameters, clock))
@@ -86,7 +87,7 @@ class Learner:
 
     def _first(self, rngs: Sequence[np.random.Generator], points: Points | None) -> Run:
         seeds = np.array([rng.integers(2**63) for rng in rngs])
-        return compiled(jax.vmap(self._start, (0, None)))(seeds, points)
+        return Compiled(jax.vmap(self._start, (0, None)))(seeds, points)
 
     def _start(self, seed: Array, given: Points | None) -> Run:
         """A run with only the `given` points in its memory."""

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from dualwire._belief import Belief
-from dualwire._encoder import View
+from dualwire._agent.encoder import View
+from dualwire._agent.q import Learned, Offer, between_wires
+from dualwire._base.numerics import Array
+from dualwire._belief.belief import Belief
 from dualwire._methods.memory_equations import Frame, height, regress, uphill, weights
-from dualwire._numerics import Array
-from dualwire._q import Learned, Offer, between_wires
 
 _RIDGE = 1e-3
 """Added to the variance in equation 8, where the actions of all stored points have a variance of 1."""

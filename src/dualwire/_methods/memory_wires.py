@@ -9,15 +9,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from dualwire._arguments import flag
-from dualwire._encoder import View
-from dualwire._errors import InvalidValue, number, positive_number, share, whole_number
+from dualwire._agent.encoder import View
+from dualwire._agent.q import Stage, Start
+from dualwire._base.errors import InvalidValue, number, positive_number, share, whole_number
 from dualwire._methods.exploration import exploration
 from dualwire._methods.memory_learner import Learner, Points
 from dualwire._methods.memory_q import Constants, MemoryQ
-from dualwire._q import Stage, Start
+from dualwire._plant.arguments import flag
 from dualwire._sources.source import Source
-from dualwire._world import World
+from dualwire._trials.world import World
 
 _STEPS, _FEWEST_STEPS = 12_000, 500
 """The default budget, and the least that a small `effort` makes of it."""

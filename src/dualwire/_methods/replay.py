@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dualwire._errors import TrainingError
+from dualwire._base.errors import TrainingError
 
 _TERMINAL_EVERY = 16
 """One in this many of a sample is drawn from the terminal transitions alone."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._numerics import Array
+from dualwire._base.numerics import Array
 
 _FARTHEST = 1e4
 """Observations are cut off at this many spreads."""

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from dualwire._comparison import Comparison
+from dualwire._base.errors import InvalidType, brief
+from dualwire._base.files import StrPath, check_writable, write_whole
+from dualwire._base.progress import progress_bar
 from dualwire._controller import Controller
-from dualwire._errors import InvalidType, brief
-from dualwire._files import StrPath, check_writable, write_whole
-from dualwire._plant import Plant
-from dualwire._progress import progress_bar
+from dualwire._judging.comparison import Comparison
+from dualwire._plant.plant import Plant
 from dualwire._report.evidence import gather
 
 if TYPE_CHECKING:

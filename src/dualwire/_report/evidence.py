@@ -4,17 +4,17 @@ import dataclasses
 
 import numpy as np
 
+from dualwire._base.progress import progress_bar
 from dualwire._compare import compare
-from dualwire._comparison import Comparison
 from dualwire._controller import Controller
 from dualwire._evaluate import check_run
-from dualwire._plant import Plant
-from dualwire._progress import progress_bar
+from dualwire._judging.comparison import Comparison
+from dualwire._plant.plant import Plant
 from dualwire._report.references import targets
 from dualwire._report.slices import Slice, slices
 from dualwire._report.widening import Stress, stress
-from dualwire._results import Evaluation, Trajectories
-from dualwire._training import Training
+from dualwire._trials.results import Evaluation, Trajectories
+from dualwire._trials.training import Training
 
 
 @dataclasses.dataclass(frozen=True)

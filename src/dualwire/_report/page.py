@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import jinja2
 
-from dualwire._progress import Show
+from dualwire._base.progress import Show
 from dualwire._report.drawing import PIXELS, image
 from dualwire._report.evidence import Evidence
 from dualwire._report.parts import Panel

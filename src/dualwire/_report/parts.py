@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualwire.reproduce._output import COLOURS
-
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 BLUE, ORANGE, GREEN, PURPLE, AMBER = COLOURS[:5]
 RED, BLACK, GREY, PALE_BLUE, PALE_GREY = "#B2182B", "#111111", "#666666", "#C6DFF0", "#DCDCDC"
 _LARGEST = 1e100

@@ -5,10 +5,10 @@ import itertools
 import jax
 import numpy as np
 
-from dualwire._numerics import compiled
-from dualwire._plant import Plant
+from dualwire._base.compiling import Compiled
+from dualwire._plant.plant import Plant
 from dualwire._report.parts import extent
-from dualwire._results import Evaluation, Trajectories
+from dualwire._trials.results import Evaluation, Trajectories
 
 _SAMPLES = 32
 
@@ -24,7 +24,7 @@ def targets(plant: Plant, result: Evaluation) -> dict[str, str]:
     )
     params = [values[:count] for values in result.params.values()]
     p = np.column_stack([*params, setpoints, u, np.zeros(count)])
-    cost, paired = compiled(jax.vmap(plant.equations.cost)), {}
+    cost, paired = Compiled(jax.vmap(plant.equations.cost)), {}
     for (i, state), (j, name) in itertools.product(enumerate(plant.states), enumerate(plant.setpoints)):
         step = plant.setpoints[name].moments()[1] / 2
         below, at, above = (

@@ -7,7 +7,7 @@ import numpy as np
 from dualwire._controller import Controller
 from dualwire._evaluate import contender
 from dualwire._report.parts import extent
-from dualwire._results import Evaluation
+from dualwire._trials.results import Evaluation
 
 _POINTS = 120
 _MARGIN, _NARROWEST = 0.25, 1e-3

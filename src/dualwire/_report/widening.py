@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from dualwire._bench import Bench
+from dualwire._base.errors import DualwireError
 from dualwire._controller import Controller
 from dualwire._distributions import Bounded, Choice, Distribution, LogNormal, Normal, Uniform
-from dualwire._errors import DualwireError
 from dualwire._evaluate import contender
-from dualwire._plant import Plant
-from dualwire._results import Evaluation
+from dualwire._judging.bench import Bench
+from dualwire._plant.plant import Plant
+from dualwire._trials.results import Evaluation
 
 _REACH = float(ndtri(0.995))
 """An unbounded prior counts as its middle 99%."""

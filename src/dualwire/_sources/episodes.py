@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dualwire._agent import Agent
-from dualwire._q import Learned
-from dualwire._results import Evaluation, Trajectories, recordable, standard_error
+from dualwire._agent.agent import Agent
+from dualwire._agent.q import Learned
 from dualwire._sources.lanes import Lanes
+from dualwire._trials.results import Evaluation, Trajectories, recordable, standard_error
 
 _LONGEST = 10_000
 """An episode is cut here, unless the environment states a longer limit."""

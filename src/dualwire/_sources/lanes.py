@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualwire._encoder import Ports, matched
-from dualwire._errors import InvalidType, InvalidValue, brief
-from dualwire._extras import require
-from dualwire._spaces import action_bounds
+from dualwire._agent.encoder import Ports, matched
+from dualwire._base.errors import InvalidType, InvalidValue, brief
+from dualwire._base.extras import require
+from dualwire._base.spaces import action_bounds
 
 _UNSTATED_HORIZON = 1000
 

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._agent import Agent
-from dualwire._errors import InvalidValue, TrainingWarning
-from dualwire._numerics import Array, compiled
-from dualwire._observer import Observer
-from dualwire._q import Learned, Stage, Start, Transition
-from dualwire._results import standard_error
-from dualwire._sizes import require_at_most
+from dualwire._agent.agent import Agent
+from dualwire._agent.observer import Observer
+from dualwire._agent.q import Learned, Stage, Start, Transition
+from dualwire._base.compiling import Compiled
+from dualwire._base.errors import LIBRARY, InvalidValue, TrainingWarning
+from dualwire._base.numerics import Array
+from dualwire._base.sizes import require_at_most
 from dualwire._sources import episodes
 from dualwire._sources.lanes import Lanes
-from dualwire._sources.source import LIBRARY, Act, Gather, Observe, Source
-from dualwire._training import Training
+from dualwire._sources.source import Act, Gather, Observe, Source
+from dualwire._trials.results import standard_error
+from dualwire._trials.training import Training
 
 _STEPS, _FEWEST = 100_000, 200
 """The default budget, and the least for each lane."""
@@ -68,7 +69,7 @@ class Live(Source):
         encoder, lanes, blank = self.encoder, self._lanes, self.encoder.blank
         actions = len(encoder.ports.actions)
 
-        @compiled
+        @Compiled
         def turn(parameters: Any, packed: Array, readings: Array, noise: Array) -> Array:
             """Rows of the packed memory, the observation, the action asked for, and its penalty."""
             memory = encoder.absorb(encoder.unpack(packed), readings)
@@ -129,7 +130,7 @@ class Live(Source):
         seeds = self._check_seed + self.lanes * np.arange(self._batches)
         runs = [episodes.batch(self._lanes, agent, learned, int(seed), self._length) for seed in seeds]
         memories = np.concatenate([run.memories[np.isfinite(run.costs)] for run in runs])
-        values = compiled(lambda packed: agent.encoder.constraints(agent.encoder.unpack(packed)))(memories)
+        values = Compiled(lambda packed: agent.encoder.constraints(agent.encoder.unpack(packed)))(memories)
         return _Check(
             costs=np.concatenate([np.nansum(run.costs, axis=0) for run in runs]),
             failure_rate=float(np.mean([run.failed for run in runs])),

@@ -11,15 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 import scipy
 
-from dualwire._agent import Agent
-from dualwire._encoder import Ports, matched
-from dualwire._errors import InvalidValue, TrainingWarning, listing
+from dualwire._agent.agent import Agent
+from dualwire._agent.encoder import Ports, matched
+from dualwire._agent.q import Learned, Stage, Start, Transition
+from dualwire._base.compiling import Compiled
+from dualwire._base.errors import LIBRARY, InvalidValue, TrainingWarning, listing
+from dualwire._base.numerics import Array
+from dualwire._base.sizes import require_at_most
 from dualwire._logs.log import Log
-from dualwire._numerics import Array, compiled
-from dualwire._q import Learned, Stage, Start, Transition
-from dualwire._sizes import require_at_most
-from dualwire._sources.source import LIBRARY, Act, Gather, Observe, Source
-from dualwire._training import Training
+from dualwire._sources.source import Act, Gather, Observe, Source
+from dualwire._trials.training import Training
 
 _FEWEST = 100
 _MOST_NUMBERS = 500_000_000
@@ -83,7 +84,7 @@ class Logged(Source):
             memory = encoder.unpack(encoder.overridden(packed, actions))
             return observe(*encoder.seen(memory)), encoder.offset(memory), encoder.penalty(memory)
 
-        seen, offset, penalty = compiled(look)(self._memories, self._actions)
+        seen, offset, penalty = Compiled(look)(self._memories, self._actions)
         successor = np.where(self._last[:, None], seen, np.roll(seen, -1, axis=0))
         cost, ended = np.where(self._usable, self._costs, np.nan), self._last | ~np.roll(self._usable, -1)
         actions = np.clip(np.nan_to_num(self._actions) - offset, self.view.low, self.view.high)
@@ -126,7 +127,7 @@ class Logged(Source):
             packed = encoder.pack(encoder.absorb(encoder.unpack(packed), reading[None]))
             return jnp.where(last, encoder.blank, encoder.overridden(packed, action[None])), packed[0]
 
-        replay = compiled(lambda *columns: jax.lax.scan(row, encoder.blank[None], columns)[1])
+        replay = Compiled(lambda *columns: jax.lax.scan(row, encoder.blank[None], columns)[1])
         # A window knows no typical reading yet, for one that is missing as an episode begins.
         first = np.roll(self._last, 1)[:, None] & np.isnan(self._readings) & (self.start is None)
         return np.asarray(
@@ -138,7 +139,7 @@ class Logged(Source):
         usable, view = np.flatnonzero(self._usable), self.view
         pool = usable[np.linspace(0, len(usable) - 1, min(len(usable), _POOL)).astype(int)]
         sample = np.linspace(0, len(pool) - 1, min(len(pool), _SAMPLE)).astype(int)
-        seen = compiled(lambda packed: view(*self.encoder.seen(self.encoder.unpack(packed))))(
+        seen = Compiled(lambda packed: view(*self.encoder.seen(self.encoder.unpack(packed))))(
             self._memories[pool]
         )
         spread = seen.std(axis=0)

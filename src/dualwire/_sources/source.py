@@ -2,21 +2,17 @@
 
 import abc
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dualwire._agent import Agent
-from dualwire._encoder import Encoder, Ports
-from dualwire._errors import InvalidValue, whole_number
-from dualwire._numerics import Array
-from dualwire._q import Learned, Stage, Start, Transition
-from dualwire._training import Training
-from dualwire._window import Window
-
-LIBRARY = (str(Path(__file__).parents[1] / "_"),)
-"""How the paths of the private modules begin. A warning names the first line outside them."""
+from dualwire._agent.agent import Agent
+from dualwire._agent.encoder import Encoder, Ports
+from dualwire._agent.q import Learned, Stage, Start, Transition
+from dualwire._agent.window import Window
+from dualwire._base.errors import InvalidValue, whole_number
+from dualwire._base.numerics import Array
+from dualwire._trials.training import Training
 
 type Observe = Callable[[Any, Array], Array]
 """From a belief and the decision's number to observations (episode, feature). It is traced."""

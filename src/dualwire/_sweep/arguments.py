@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dualwire._errors import (
+from dualwire._base.errors import (
     InvalidType,
     InvalidValue,
     brief,
@@ -14,11 +14,11 @@ from dualwire._errors import (
     unknown_name,
     whole_number,
 )
+from dualwire._base.options import check_options
+from dualwire._base.sizes import require_at_most
 from dualwire._evaluate import _MOST_DECISIONS, _MOST_EPISODES
 from dualwire._methods import METHODS
-from dualwire._options import check_options
-from dualwire._plant import Plant
-from dualwire._sizes import require_at_most
+from dualwire._plant.plant import Plant
 from dualwire._sweep.parcel import Variant
 
 _NAME = re.compile(r"\w([\w .,=+-]{0,98}[\w+-])?")

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import jax
 
+from dualwire._base.errors import DualwireError, InvalidType, InvalidValue, TrainingError, brief
+from dualwire._base.extras import require
 from dualwire._cache import keep_compiled
-from dualwire._errors import DualwireError, InvalidType, InvalidValue, TrainingError, brief
-from dualwire._extras import require
 from dualwire._sweep.job import CORES, Job, Outcome, Pool, perform
 
 _RETRIES = 3

@@ -10,8 +10,8 @@ from typing import Any
 import filelock
 
 from dualwire import _store
-from dualwire._errors import FileError, InvalidValue
-from dualwire._files import check_writable, reporting, write_whole
+from dualwire._base.errors import FileError, InvalidValue
+from dualwire._base.files import check_writable, reporting, write_whole
 from dualwire._sweep.parcel import Variant, importable
 
 _ADVICE = "To sweep afresh, choose another folder or delete {}."

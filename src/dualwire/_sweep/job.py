@@ -10,8 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from dualwire._base.errors import InvalidValue, TrainingError, TrainingWarning
 from dualwire._controller import Controller
-from dualwire._errors import InvalidValue, TrainingError, TrainingWarning
 from dualwire._evaluate import evaluate
 from dualwire._sweep.parcel import Parcel
 from dualwire._sweep.result import Score, from_bytes

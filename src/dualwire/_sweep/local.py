@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import jax
 import loky
 
+from dualwire._base.errors import TrainingError
 from dualwire._cache import COMPILED_SETTINGS
-from dualwire._errors import TrainingError
 from dualwire._sweep import lifeline
 from dualwire._sweep.job import CORES, Job, Outcome, Pool, perform
 

@@ -13,9 +13,9 @@ import cloudpickle
 import jax
 import numpy as np
 
-from dualwire import _fingerprint
-from dualwire._errors import InvalidValue
-from dualwire._plant import Plant
+from dualwire._base.errors import InvalidValue
+from dualwire._plant import fingerprint
+from dualwire._plant.plant import Plant
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Parcel:
                     f"A worker cannot rebuild {self.name!r}: {error}. It needs the packages that the plant "
                     "uses, and your own modules must be imported at the top of the file."
                 ) from error
-            if found := _fingerprint.differences(plant, *self.fingerprint):
+            if found := fingerprint.differences(plant, *self.fingerprint):
                 raise InvalidValue(f"On a worker, {self.name!r} is a different plant: {found[0]}.")
             yield plant
 
@@ -68,7 +68,7 @@ def pack(name: str, variant: Variant) -> Parcel:
                 f"copied: {error}"
             ) from error
     with importable(variant.modules):
-        return Parcel(name, pickles, jax.config.jax_enable_x64, _fingerprint.take(variant.plant))
+        return Parcel(name, pickles, jax.config.jax_enable_x64, fingerprint.take(variant.plant))
 
 
 @contextmanager

@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from dualwire._base.errors import InvalidValue, TrainingError, listing
 from dualwire._controller import Controller, load
-from dualwire._errors import InvalidValue, TrainingError, listing
-from dualwire._plant import Plant
-from dualwire._results import Evaluation
+from dualwire._plant.plant import Plant
+from dualwire._trials.results import Evaluation
 
 
 @dataclasses.dataclass(frozen=True)

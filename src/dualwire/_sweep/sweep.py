@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from dualwire._errors import InvalidValue, TrainingError, TrainingWarning, whole_number
-from dualwire._files import StrPath, as_path, write_whole
-from dualwire._plant import Plant
-from dualwire._progress import progress_bar
-from dualwire._sizes import require_at_most
+from dualwire._base.errors import InvalidValue, TrainingError, TrainingWarning, whole_number
+from dualwire._base.files import StrPath, as_path, write_whole
+from dualwire._base.progress import progress_bar
+from dualwire._base.sizes import require_at_most
+from dualwire._plant.plant import Plant
 from dualwire._sweep import arguments
 from dualwire._sweep.cluster import cluster
 from dualwire._sweep.folder import claimed, file_of, resume

@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 
 import dualwire as dw
-from dualwire._errors import DualwireError, FileError, TrainingError
-from dualwire._files import check_writable
+from dualwire._base.errors import DualwireError, FileError, TrainingError
+from dualwire._base.files import check_writable
 from dualwire.cli.resolve import Resolved, resolve
 
 INTERRUPTED = 130

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import dualwire as dw
-from dualwire._errors import InvalidValue
-from dualwire._files import check_writable
+from dualwire._base.errors import InvalidValue
+from dualwire._base.files import check_writable
 from dualwire.cli.common import (
     EpisodesOption,
     FileArgument,

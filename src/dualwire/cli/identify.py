@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import dualwire as dw
-from dualwire._errors import FileError, InvalidValue
+from dualwire._base.errors import FileError, InvalidValue
 from dualwire.cli.common import (
     JsonOption,
     PlantArgument,

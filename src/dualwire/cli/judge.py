@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 import dualwire as dw
-from dualwire._errors import InvalidValue
-from dualwire._files import write_whole
+from dualwire._base.errors import InvalidValue
+from dualwire._base.files import write_whole
 from dualwire.cli.common import (
     EpisodesOption,
     FileArgument,

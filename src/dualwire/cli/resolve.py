@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 
 import dualwire as dw
-from dualwire._errors import DualwireError, FileError, InvalidType, InvalidValue, unknown_name
+from dualwire._base.errors import DualwireError, FileError, InvalidType, InvalidValue, unknown_name
 
 _DEFAULT_VARIABLE = "plant"
 _TEXT_LOGS = (".csv", ".tsv", ".txt", ".dat", ".log")

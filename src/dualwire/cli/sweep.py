@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import dualwire as dw
-from dualwire._errors import InvalidValue
+from dualwire._base.errors import InvalidValue
 from dualwire.cli.common import INTERRUPTED, JsonOption, print_json, score, working
 from dualwire.cli.resolve import late_imports, resolve
 from dualwire.cli.train import EffortOption, MethodOption, OptionOption, StepsOption, method_options

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import dualwire as dw
-from dualwire._errors import InvalidValue, whole_number
+from dualwire._base.errors import InvalidValue, whole_number
 from dualwire.cli.common import (
     INTERRUPTED,
     JsonOption,

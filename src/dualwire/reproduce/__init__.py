@@ -8,8 +8,8 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from dualwire._errors import unknown_name, whole_number
-from dualwire._files import StrPath
+from dualwire._base.errors import unknown_name, whole_number
+from dualwire._base.files import StrPath
 from dualwire.reproduce._output import Table, prepare_folder, write_table
 
 PAPERS = {"dual-control": "_dual_control", "wire-fitting": "_wire_fitting"}

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 import dualwire as dw
-from dualwire._agent import Agent
+from dualwire._agent.agent import Agent
+from dualwire._base.compiling import Compiled
 from dualwire._methods.cases import configure
 from dualwire._methods.cases_loop import Agents, Loop
-from dualwire._numerics import compiled
-from dualwire._results import standard_error
-from dualwire._simulator import Decision, Policy, Simulator
-from dualwire._train import study
-from dualwire._world import World
+from dualwire._model.simulator import Decision, Policy, Simulator
+from dualwire._trials.results import standard_error
+from dualwire._trials.world import World, study
 from dualwire.reproduce import _dual_control_figures as draw
 from dualwire.reproduce._dual_control_figures import CARS, Drives
 from dualwire.reproduce._output import Cell, Table, announce, write_table
@@ -123,7 +122,7 @@ def _replay(forces: np.ndarray) -> Policy:
 def _belief_in_light(world: World, agent: Agent, drives: Drives) -> np.ndarray:
     """As (car, replication, decision)."""
     memory = agent.encoder.unpack(drives.memory.reshape(-1, drives.memory.shape[-1]))
-    seen = compiled(lambda memory: world.view(agent.encoder.belief(memory), memory.steps))(memory)
+    seen = Compiled(lambda memory: world.view(agent.encoder.belief(memory), memory.steps))(memory)
     heavy = seen[:, world.view.names.index("hypothesis 1")]
     return np.reshape(1 - heavy, drives.position.shape)
 

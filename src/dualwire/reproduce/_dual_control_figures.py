@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualwire.reproduce._output import COLOURS, GREY, figure
+from dualwire._report.parts import COLOURS
+from dualwire.reproduce._output import GREY, figure
 
 CARS = ("light", "heavy")
 _STAGES = 10

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dualwire._files import check_writable, reporting
+from dualwire._base.files import check_writable, reporting
+from dualwire._report.parts import COLOURS
 
 Cell = str | int | float | None
 Table = list[dict[str, Cell]]
 """Rows of values by column name. A row may leave out a column."""
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which colour-blind readers can tell apart. Lines take them in this order."""
 GREY = "#666666"
 """For references, such as an optimum or a limit."""

@@ -10,14 +10,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
 from dualwire._methods.memory_learner import Run
 from dualwire._methods.memory_q import MemoryQ
 from dualwire._methods.memory_wires import configure
-from dualwire._numerics import Array, compiled
-from dualwire._train import study
-from dualwire._world import Situation, World
+from dualwire._report.parts import COLOURS
+from dualwire._trials.world import Situation, World, study
 from dualwire.gallery import cart_pole
-from dualwire.reproduce._output import COLOURS, GREY, Table, announce, figure, write_table
+from dualwire.reproduce._output import GREY, Table, announce, figure, write_table
 from dualwire.reproduce._wire_shapes import figure_1, figure_3
 
 _LEARNING = 60.0
@@ -94,7 +95,7 @@ def balance(seeds: Sequence[int], minutes: float, track: float | None, options: 
     _, runs = collections.deque(learner.runs(rngs), maxlen=1).pop()
 
     endurance = study(plant.replace(horizon=round(60 * minutes / plant.dt)))
-    angles, failed = compiled(functools.partial(_endure, endurance, learner.q))(runs)
+    angles, failed = Compiled(functools.partial(_endure, endurance, learner.q))(runs)
     angles = until_failure(np.degrees(angles), failed)
     seconds = np.isfinite(angles).sum(axis=1) * plant.dt
     return Outcome(learner.q, runs, angles, ~failed.any(axis=1), seconds, plant.dt)
@@ -135,7 +136,7 @@ def _draw(path: Path, outcome: Outcome, seed: int) -> None:
     observations = np.zeros((*mesh.shape[:2], len(outcome.q.view.names)))
     observations[..., columns] = np.radians(mesh)
     best = jax.vmap(outcome.q.best, (None, 0))
-    force = compiled(lambda table, x: jax.lax.map(functools.partial(best, table), x))(
+    force = Compiled(lambda table, x: jax.lax.map(functools.partial(best, table), x))(
         first.table, observations
     )
 

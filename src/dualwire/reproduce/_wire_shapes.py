@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from dualwire._numerics import Array, compiled
-from dualwire._wires import interpolate
-from dualwire.reproduce._output import COLOURS, GREY, Table, figure
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
+from dualwire._base.wires import interpolate
+from dualwire._report.parts import COLOURS
+from dualwire.reproduce._output import GREY, Table, figure
 
 _SOURCE = np.array([[0.2, 0.5, 0.8], [0.7, 1.0, 0.1]])
 """The actions and the heights of the control points on whose curve the data lie."""
@@ -47,10 +49,10 @@ def fit_points(start: Array, u: Array, y: Array) -> tuple[Array, Array]:
 
 def figure_1(path: Path, seed: int, starts: int) -> Table:
     """Fit three control points from random starts, draw the best fit, and list them all."""
-    curve, u, fine = compiled(equation_1), (np.arange(_SAMPLES) + 0.5) / _SAMPLES, np.linspace(0, 1, 1001)
+    curve, u, fine = Compiled(equation_1), (np.arange(_SAMPLES) + 0.5) / _SAMPLES, np.linspace(0, 1, 1001)
     y = curve(u, _SOURCE)
     first = np.random.default_rng(seed).random((starts, *_SOURCE.shape))
-    fitted, errors = compiled(jax.vmap(fit_points, (0, None, None)))(first, u, y)
+    fitted, errors = Compiled(jax.vmap(fit_points, (0, None, None)))(first, u, y)
     best = errors.argmin()
 
     with figure(path, "Figure 1: three control points, fitted by gradient descent", 2, sharey=True) as panels:
@@ -82,7 +84,7 @@ def _surface(x: Array, u: Array) -> Array:
 def figure_3(path: Path) -> None:
     """Draw a surface whose shape three wires determine, and a cross section of it."""
     grid = np.linspace(0, 1, 101)
-    surface, wires = compiled(_surface)(grid, grid), compiled(_wire_actions)(grid)
+    surface, wires = Compiled(_surface)(grid, grid), Compiled(_wire_actions)(grid)
     cut = int(np.abs(grid - _SECTION).argmin())
 
     with figure(path, "Figure 3: a surface whose shape three wires determine", 3) as (*flat, section):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag, solve_discrete_are, toeplitz
 from scipy.optimize import lsq_linear
 
-from dualwire._numerics import compiled
+from dualwire._base.compiling import Compiled
 from dualwire.gallery import car
 
 MASSES = (1.0, 5.0)
@@ -21,7 +21,7 @@ class Optimum(NamedTuple):
 
 def linear_model(mass: float) -> tuple[np.ndarray, np.ndarray]:
     """A and B in x' = A x + B a, for x = (position, velocity)."""
-    jump = compiled(car().equations.jump)
+    jump = Compiled(car().equations.jump)
     both = np.column_stack([jump(unit[:2], unit[2:], np.array([mass])) for unit in np.eye(3)])
     return both[:, :2], both[:, 2:]
 

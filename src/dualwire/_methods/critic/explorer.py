@@ -3,9 +3,9 @@
 import numpy as np
 import scipy
 
+from dualwire._agent.q import Learned, Transition
+from dualwire._base.numerics import Array
 from dualwire._methods.critic.q import CriticQ
-from dualwire._numerics import Array
-from dualwire._q import Learned, Transition
 from dualwire._sources.source import Source
 
 _MEMORIES = np.array([0.0, 0.8, 0.97])

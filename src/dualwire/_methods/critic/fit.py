@@ -11,8 +11,11 @@ import numpy as np
 import optax
 from jax.lax import stop_gradient
 
-from dualwire import _soap
-from dualwire._fit import pull
+from dualwire._agent.q import Learned, Offer
+from dualwire._base import soap
+from dualwire._base.numerics import Array
+from dualwire._learner.fit import pull
+from dualwire._learner.network import WIRES, Weights
 from dualwire._methods.critic.q import (
     CRITICS,
     RANK_UNIT,
@@ -25,9 +28,6 @@ from dualwire._methods.critic.q import (
 )
 from dualwire._methods.critic.stretches import Stretch
 from dualwire._methods.scales import Scales
-from dualwire._network import WIRES, Weights
-from dualwire._numerics import Array
-from dualwire._q import Learned, Offer
 
 UPDATES = 32
 """In a round."""
@@ -47,7 +47,7 @@ class State(NamedTuple):
 
     weights: Weights
     lagging: Weights
-    optimiser: _soap.Soap
+    optimiser: soap.Soap
 
 
 class Pace(NamedTuple):
@@ -71,7 +71,7 @@ def descend[B](
 
     def update(state: State, batch: B) -> tuple[State, Array]:
         gradients, extra = jax.grad(loss, has_aux=True)(state.weights, state.lagging, batch)
-        directions, optimiser = _soap.direction(state.optimiser, gradients)
+        directions, optimiser = soap.direction(state.optimiser, gradients)
         weights = {name: matrix - pace.step * directions[name] for name, matrix in state.weights.items()}
         lagging = optax.incremental_update(
             {n: weights[n] for n in state.lagging}, state.lagging, pace.following

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from dualwire._agent.q import Learned, Stage
 from dualwire._methods.critic.explorer import Explorer
 from dualwire._methods.critic.fit import UPDATES
 from dualwire._methods.critic.q import BASE, CriticQ
 from dualwire._methods.critic.stretches import stretches, varied
 from dualwire._methods.critic.trainer import SAMPLE, Trainer
 from dualwire._methods.replay import Replay
-from dualwire._q import Learned, Stage
 from dualwire._sources.logged import Logged
 from dualwire._sources.source import Source
 

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._encoder import View
+from dualwire._agent.encoder import View
+from dualwire._agent.q import Learned, Offer, Q, between_wires
+from dualwire._base.numerics import Array
+from dualwire._learner.network import WIRES, Weights
 from dualwire._methods.scales import Scales
-from dualwire._network import WIRES, Weights
-from dualwire._numerics import Array
-from dualwire._q import Learned, Offer, Q, between_wires
 from dualwire._store import under
 
 CRITICS = ("critic a", "critic b")

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dualwire._agent.q import Transition
+from dualwire._base.numerics import Array
 from dualwire._methods.replay import Replay
-from dualwire._numerics import Array
-from dualwire._q import Transition
 
 
 class Stretch(NamedTuple):

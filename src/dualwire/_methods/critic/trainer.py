@@ -5,16 +5,17 @@ import functools
 import jax
 import numpy as np
 
-from dualwire import _soap
-from dualwire._errors import TrainingError
+from dualwire._agent.q import Learned
+from dualwire._base import soap
+from dualwire._base.compiling import Compiled
+from dualwire._base.errors import TrainingError
+from dualwire._base.numerics import Array
+from dualwire._learner.network import Weights
 from dualwire._methods.critic.fit import UPDATES, Pace, State, fit, imitate
 from dualwire._methods.critic.q import CRITICS, CriticQ, layers
 from dualwire._methods.critic.stretches import Stretch
 from dualwire._methods.replay import Replay
 from dualwire._methods.scales import Scales, measure
-from dualwire._network import Weights
-from dualwire._numerics import Array, compiled
-from dualwire._q import Learned
 
 SAMPLE = 128 * UPDATES
 """The stretches in a round."""
@@ -38,12 +39,12 @@ class Trainer:
         self._width = 64 if size <= 8 else 128 if size <= 48 else 256
         weights = {name: kept.get(name, new) for name, new in q.initial(rng, self._width).items()}
         critics = {name: matrix for name, matrix in weights.items() if name.startswith(CRITICS)}
-        self._state = jax.device_put(State(weights, critics, _soap.start(weights)))
+        self._state = jax.device_put(State(weights, critics, soap.start(weights)))
         ones = np.ones(len(weights["wires 0"]) - 1)
         blank = Scales(0 * ones, ones, np.zeros(()), np.ones(()))._asdict()
         self._scales = Scales(**{name: kept.get(name, value) for name, value in blank.items()})
         self._least, self._habit = float(kept.get("least", np.inf)), Weights()
-        self._fit = compiled(functools.partial(fit, q), fetch=False)
+        self._fit = Compiled(functools.partial(fit, q), fetch=False)
 
     @property
     def own(self) -> Learned:
@@ -66,8 +67,8 @@ class Trainer:
     def imitate(self, replay: Replay, rng: np.random.Generator) -> None:
         """Fit the model of a log's own actions. The observations' scales are fixed from then on."""
         weights = layers(rng, "habit", len(self._scales.centre), self._width, 2 * len(self._q.view.low))
-        state = jax.device_put(State(weights, {}, _soap.start(weights)))
-        update = compiled(functools.partial(imitate, self._q), fetch=False)
+        state = jax.device_put(State(weights, {}, soap.start(weights)))
+        update = Compiled(functools.partial(imitate, self._q), fetch=False)
         for turn in range(self._rounds):
             state = _refreshed(
                 update(state, self._scales, replay.sample(rng, SAMPLE), self._pace(turn)), turn
@@ -100,4 +101,4 @@ class Trainer:
 
 def _refreshed(state: State, turn: int) -> State:
     due = turn < _REFRESH or turn % _REFRESH == 0
-    return state._replace(optimiser=_soap.refreshed(state.optimiser)) if due else state
+    return state._replace(optimiser=soap.refreshed(state.optimiser)) if due else state

@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._errors import InvalidType, InvalidValue, brief
+from dualwire._base.compiling import Compiled
+from dualwire._base.errors import InvalidType, InvalidValue, brief
+from dualwire._base.numerics import Array
+from dualwire._learner.network import Weights
 from dualwire._methods.gradient import network
-from dualwire._network import Weights
-from dualwire._numerics import Array, compiled
 
 _PROBES = 4
 _TOLERANCE = 1e-4
@@ -60,7 +61,7 @@ class Approximator:
             for index, shape in enumerate(self._shapes)
         ]
         # Some parameters, such as variances, give NaN unless they are positive.
-        call = compiled(self.__call__)
+        call = Compiled(self.__call__)
         for leaves in (signed, [abs(leaf) for leaf in signed]):
             outputs += [np.where(np.isfinite(part), part, 0).tolist() for part in call(_named(leaves), x)]
         return {"shapes": [list(shape) for shape in self._shapes], "outputs": outputs}

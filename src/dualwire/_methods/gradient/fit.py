@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from dualwire import _soap
-from dualwire._errors import TrainingError
+from dualwire._agent.q import Learned, Transition
+from dualwire._base import soap
+from dualwire._base.compiling import Compiled
+from dualwire._base.errors import TrainingError
+from dualwire._base.numerics import Array
+from dualwire._learner.network import Weights
 from dualwire._methods.gradient.q import MOST, Batch, GradientQ
 from dualwire._methods.scales import Scales, measure
-from dualwire._network import Weights
-from dualwire._numerics import Array, compiled
-from dualwire._q import Learned, Transition
 
 UPDATES = 16
 """In a round."""
@@ -34,7 +35,7 @@ class State(NamedTuple):
 
     weights: Weights
     lagging: Weights
-    optimiser: _soap.Soap
+    optimiser: soap.Soap
 
 
 class Fitter:
@@ -43,8 +44,8 @@ class Fitter:
     def __init__(self, q: GradientQ, rng: np.random.Generator, start: Learned | None = None) -> None:
         self.q, weights = q, q.initial(rng)
         weights = {name: start[name] for name in weights} if start else weights
-        self._state = State(weights, weights, _soap.start(weights))
-        self._descend = compiled(self._updates, fetch=False)
+        self._state = State(weights, weights, soap.start(weights))
+        self._descend = Compiled(self._updates, fetch=False)
         self._scales = Scales(*(start[name] for name in Scales._fields)) if start else None
         self._least, self._rounds = 0.0, 0
 
@@ -69,12 +70,12 @@ class Fitter:
             hint = " Check that the approximator's apply has finite outputs and slopes." * q.approximator.own
             raise TrainingError(f"Training diverged: the weights are NaN or infinite.{hint}")
         if self._rounds < _WARM_UP or self._rounds % _REFRESH == 0:
-            self._state = self._state._replace(optimiser=_soap.refreshed(self._state.optimiser))
+            self._state = self._state._replace(optimiser=soap.refreshed(self._state.optimiser))
 
     def _updates(self, state: State, scales: Scales, seen: Transition, least: Array, step: Array) -> State:
         def update(state: State, batch: Batch) -> tuple[State, None]:
             gradients = jax.grad(loss, argnums=1)(self.q, state.weights, state.lagging, batch)
-            directions, optimiser = _soap.direction(state.optimiser, gradients)
+            directions, optimiser = soap.direction(state.optimiser, gradients)
             weights = {name: matrix - step * directions[name] for name, matrix in state.weights.items()}
             return State(weights, optax.incremental_update(weights, state.lagging, _PACE), optimiser), None
 

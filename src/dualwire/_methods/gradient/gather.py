@@ -7,13 +7,14 @@ import math
 import jax
 import numpy as np
 
+from dualwire._agent.q import Learned, Transition
+from dualwire._base.compiling import Compiled
+from dualwire._base.numerics import Array
+from dualwire._base.sizes import LONGEST_HORIZON
 from dualwire._methods.exploration import Exploration
 from dualwire._methods.gradient.q import GradientQ
-from dualwire._numerics import Array, compiled
-from dualwire._q import Learned, Transition
-from dualwire._sizes import LONGEST_HORIZON
 from dualwire._sources.source import Source
-from dualwire._world import Situation, World
+from dualwire._trials.world import Situation, World
 
 DECISIONS = 16
 """Of each episode in one outing."""
@@ -34,8 +35,8 @@ class Gatherer:
         if not plant.finite:
             self._world.plant = plant.replace(horizon=min(_LONGEST_LIFE * plant.horizon, LONGEST_HORIZON))
             self._lifetime = plant.horizon * np.geomspace(1 / _LONGEST_LIFE, _LONGEST_LIFE, episodes).clip(1)
-        self._start = compiled(lambda seed: world.start(jax.random.key(seed), episodes))
-        self._outing = compiled(self._decisions)
+        self._start = Compiled(lambda seed: world.start(jax.random.key(seed), episodes))
+        self._outing = Compiled(self._decisions)
         self._now, self._age = self._start(rng.integers(2**31)), np.zeros(episodes)
         self._seed = rng.integers(2**31)
         self.outings = 0

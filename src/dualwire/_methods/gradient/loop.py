@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dualwire._errors import InvalidValue
+from dualwire._agent.q import Stage, Start
+from dualwire._base.errors import InvalidValue
 from dualwire._methods.exploration import exploration
 from dualwire._methods.gradient.fit import BATCH, UPDATES, Fitter
 from dualwire._methods.gradient.gather import DECISIONS, Gatherer, Streamer
 from dualwire._methods.gradient.q import SMOOTHING, GradientQ
 from dualwire._methods.replay import Replay
-from dualwire._q import Stage, Start
 from dualwire._sources.source import Source
-from dualwire._world import World
+from dualwire._trials.world import World
 
 _ROUNDS = 400
 _EPISODES = 64

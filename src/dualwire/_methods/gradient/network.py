@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._numerics import Array
+from dualwire._base.numerics import Array
 
 _HIDDEN = (48, 48)
 

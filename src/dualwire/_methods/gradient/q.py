@@ -7,15 +7,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._belief import Belief
-from dualwire._encoder import View
-from dualwire._errors import InvalidValue, brief, number, whole_number
+from dualwire._agent.encoder import View
+from dualwire._agent.q import Learned, Offer
+from dualwire._base.errors import InvalidValue, brief, number, whole_number
+from dualwire._base.numerics import Array
+from dualwire._base.wires import interpolate
+from dualwire._belief.belief import Belief
+from dualwire._learner.network import Weights
 from dualwire._methods.gradient.approximator import Approximator
 from dualwire._methods.scales import Scales
-from dualwire._network import Weights
-from dualwire._numerics import Array
-from dualwire._q import Learned, Offer
-from dualwire._wires import interpolate
 
 LEARNED = "learned"
 SMOOTHING = 16.0

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dualwire._base.numerics import wrap
 from dualwire._distributions import support
-from dualwire._numerics import wrap
 from dualwire._report.evidence import Evidence
 from dualwire._report.parts import (
     BLACK,

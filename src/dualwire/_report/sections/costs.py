@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dualwire._comparison import ABOUT
 from dualwire._distributions import Choice, Distribution, LogNormal
+from dualwire._judging.comparison import ABOUT
 from dualwire._report.evidence import Evidence
 from dualwire._report.parts import (
     BAND,

@@ -16,7 +16,7 @@ from dualwire._report.parts import (
     Section,
     needs_log,
 )
-from dualwire._trial import LONGEST
+from dualwire._trials.trial import LONGEST
 
 _ERROR = Mark("± 2 standard errors", PALE_BLUE, "bars")
 _Q, _CHOSEN = Mark("Q", BLUE), Mark("the action taken", ORANGE, "points")

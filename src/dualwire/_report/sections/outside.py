@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dualwire._comparison import with_error
 from dualwire._distributions import Choice, Distribution, LogNormal
+from dualwire._judging.comparison import with_error
 from dualwire._report.evidence import Evidence
 from dualwire._report.parts import (
     AMBER,
@@ -21,7 +21,7 @@ from dualwire._report.parts import (
 )
 from dualwire._report.sections.costs import label
 from dualwire._report.widening import Stress, draws, span
-from dualwire._results import Evaluation
+from dualwire._trials.results import Evaluation
 
 _HEADING = "Outside the prior"
 _TRAINED = Mark("trained on", PALE_GREY, "band")

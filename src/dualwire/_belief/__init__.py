@@ -1,0 +1,1 @@
+"""The bank of filters, and its beliefs as features."""

@@ -1,0 +1,1 @@
+"""Contenders on common draws, and what follows from their costs."""

@@ -1,0 +1,1 @@
+"""The one definition of the plant's step, and what is found by running it."""

@@ -1,0 +1,103 @@
+"""Checks on how the arguments of a `Plant` fit together, and on how large they make it."""
+
+import math
+from typing import TYPE_CHECKING
+
+from dualwire._base.errors import InvalidValue, listing
+from dualwire._base.sizes import LONGEST_HORIZON, MOST_SIGNALS, MOST_SUBSTEPS, require_at_most
+from dualwire._distributions import Choice, Continuous, Distribution, support
+from dualwire._plant.arguments import check_function, check_known
+from dualwire._plant.devices import Action
+
+if TYPE_CHECKING:
+    from dualwire._plant.plant import Plant
+
+_MOST_COMBINATIONS = 128
+"""The belief runs one filter for each combination of `Choice` values."""
+_MOST_COVARIANCES = 2_000_000
+_MOST_PARAMS = 10_000
+_MOST_DELAYS = 2_000
+_FUNCTIONS = {"ode": "xup", "step": "xup", "sensors": "xp", "constraints": "xup", "final_cost": "xp"}
+
+
+def check_declared(plant: Plant, has_dt: bool) -> None:
+    """The checks that come before any of the plant's functions is called."""
+    if not plant.states or not plant.actions:
+        raise InvalidValue(f"{'actions' if plant.states else 'states'} must have at least one entry.")
+    _check_sizes(plant)
+    _check_belief(plant)
+    check_known("process_noise", plant.process_noise, "state", plant.states)
+    check_known("limits", plant.limits, "state", plant.states)
+    _check_starts(plant)
+    _check_functions(plant, has_dt)
+
+
+def check_traced(plant: Plant) -> None:
+    """The checks that need the names of the readings and the constraints."""
+    require_at_most("The number of readings", len(plant.readings), MOST_SIGNALS)
+    require_at_most("The number of constraints", len(plant.equations.constraint_names), MOST_SIGNALS)
+    if not callable(plant.sensor_noise):
+        check_known("sensor_noise", plant.sensor_noise, "reading", plant.readings)
+    for name in plant.setpoints:
+        if name in plant.params or name in plant.readings:
+            other = "param" if name in plant.params else "reading"
+            raise InvalidValue(f"A name cannot be both a setpoint and a {other}: rename {name!r} in one.")
+    check_known("angles", plant.angles, "state or reading", dict.fromkeys([*plant.states, *plant.readings]))
+
+
+def _check_sizes(plant: Plant) -> None:
+    unknowns = sum(isinstance(prior, Distribution) for prior in plant.params.values())
+    varying = len(plant.states) + unknowns + len(plant.setpoints)
+    delays = sum(action.delay for action in plant.actions.values() if isinstance(action, Action))
+    reach = "Decide less often; in a task that goes on, horizon need only reach as far ahead as matters."
+    steady = "Replace the fastest dynamics by their steady state."
+    require_at_most("horizon", plant.horizon, LONGEST_HORIZON, reach)
+    require_at_most("substeps", plant.substeps or 1, MOST_SUBSTEPS, steady)
+    require_at_most("The number of states, unknowns and setpoints", varying, MOST_SIGNALS)
+    require_at_most("The number of actions", len(plant.actions), MOST_SIGNALS)
+    require_at_most("The number of params", len(plant.params), _MOST_PARAMS, "Keep a table in an array.")
+    require_at_most("The sum of the actions' delays", delays, _MOST_DELAYS, "Decide less often.")
+
+
+def _check_belief(plant: Plant) -> None:
+    """Refuse priors that one belief cannot hold."""
+    if shared := [name for name in plant.states if name in plant.params]:
+        raise InvalidValue(f"A name cannot be both a state and a param: rename {listing(shared)} in one.")
+    for name, start in plant.states.items():
+        if isinstance(start, Distribution) and (start.switch or start.drift):
+            raise InvalidValue(
+                f"The start of the state {name!r} cannot switch or drift: only params and setpoints do. "
+                "Give a state process_noise, or let it depend on a param that does."
+            )
+    sizes = {n: len(d.values) for n, d in {**plant.states, **plant.params}.items() if isinstance(d, Choice)}
+    combinations = math.prod(sizes.values())
+    advice = "Use fewer values, or a continuous distribution such as Uniform."
+    if combinations > _MOST_COMBINATIONS:
+        raise InvalidValue(
+            f"The Choice values of {listing(sizes)} make {combinations} combinations, and the limit is "
+            f"{_MOST_COMBINATIONS}, as each needs its own filter. {advice}"
+        )
+    variables = len(plant.states) + sum(isinstance(prior, Continuous) for prior in plant.params.values())
+    what = f"The belief's size, {combinations} combinations of Choice values × {variables}² variables,"
+    require_at_most(what, combinations * variables**2, _MOST_COVARIANCES, advice)
+
+
+def _check_starts(plant: Plant) -> None:
+    """Refuse a start that has no chance of being within its limits."""
+    for name, (low, high) in plant.limits.items():
+        start = plant.states[name]
+        if not any(low <= a <= high if a == b else max(a, low) < min(b, high) for a, b in support(start)):
+            raise InvalidValue(f"The state {name!r} starts at {start}, outside its limits ({low}, {high}).")
+
+
+def _check_functions(plant: Plant, has_dt: bool) -> None:
+    if plant.ode is None and plant.step is None:
+        raise InvalidValue("Plant needs dynamics: ode (the time derivative) or step (the next state).")
+    if plant.ode is not None and not has_dt:
+        raise InvalidValue("A plant with an ode needs dt, the time between decisions.")
+    check_function("cost", plant.cost, "xup")
+    if callable(plant.sensor_noise):
+        check_function("sensor_noise", plant.sensor_noise, "xp")
+    for name, signals in _FUNCTIONS.items():
+        if (function := getattr(plant, name)) is not None:
+            check_function(name, function, signals)

@@ -1,0 +1,1 @@
+"""An agent on its plant during training, and the checks on it."""
