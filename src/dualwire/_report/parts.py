@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+from dualwire._base.colours import COLOURS
+
 BLUE, ORANGE, GREEN, PURPLE, AMBER = COLOURS[:5]
 RED, BLACK, GREY, PALE_BLUE, PALE_GREY = "#B2182B", "#111111", "#666666", "#C6DFF0", "#DCDCDC"
 _LARGEST = 1e100

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualwire._report.parts import COLOURS
+from dualwire._base.colours import COLOURS
 from dualwire.reproduce._output import GREY, figure
 
 CARS = ("light", "heavy")

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dualwire._base.colours import COLOURS
 from dualwire._base.files import check_writable, reporting
-from dualwire._report.parts import COLOURS
 
 Cell = str | int | float | None
 Table = list[dict[str, Cell]]

@@ -10,12 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from dualwire._base.colours import COLOURS
 from dualwire._base.compiling import Compiled
 from dualwire._base.numerics import Array
 from dualwire._methods.memory_learner import Run
 from dualwire._methods.memory_q import MemoryQ
 from dualwire._methods.memory_wires import configure
-from dualwire._report.parts import COLOURS
 from dualwire._trials.world import Situation, World, study
 from dualwire.gallery import cart_pole
 from dualwire.reproduce._output import GREY, Table, announce, figure, write_table

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from dualwire._base.colours import COLOURS
 from dualwire._base.compiling import Compiled
 from dualwire._base.numerics import Array
 from dualwire._base.wires import interpolate
-from dualwire._report.parts import COLOURS
 from dualwire.reproduce._output import GREY, Table, figure
 
 _SOURCE = np.array([[0.2, 0.5, 0.8], [0.7, 1.0, 0.1]])
