@@ -2,8 +2,8 @@
 
     python benchmarks/identify.py [NAME ...] [--logs FOLDER] [--seeds 100] [--results FOLDER]
 
-FOLDER holds tclab_1s.csv and tclab_3s.csv: see docs/identifying.md. The simulators here share no code with
-the library, and draw the truth from the prior.
+FOLDER holds tclab_1s.csv and tclab_3s.csv: see docs/measurements.md. The simulators here share no code
+with the library, and draw the truth from the prior.
 """
 
 import functools

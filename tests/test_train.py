@@ -1,6 +1,8 @@
 """The default learner: it learns, probes only where that pays, and says when it has failed."""
 
+import jax
 import jax.numpy as jnp
+import lag
 import numpy as np
 import pytest
 from scipy import linalg
@@ -117,3 +119,12 @@ def test_bad_arguments_are_explained(arguments, kind, message):
     with pytest.raises(dw.DualwireError, match=message) as caught:
         dw.train(**{"source": unstable(), **arguments})
     assert isinstance(caught.value, kind)
+
+
+def test_an_accelerator_gets_larger_batches_and_learns_the_same_law(monkeypatch):
+    """The code that a GPU would run, on this CPU."""
+    plain = dw.train(lag.declare(), effort=0.03, progress=False)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    wide = dw.train(lag.declare(), effort=0.03, progress=False)
+    assert wide.training.steps == 16 * plain.training.steps
+    assert wide.step([0.5])[0] == pytest.approx(-0.5 * lag.GAIN, abs=0.05)

@@ -144,7 +144,10 @@ class Controller:
         return actions[0].copy(), level[0] + rank[0]
 
     def q(self, action: Any) -> float:
-        """The learned cost to go of `action` at the present belief. Between wires it is an interpolation."""
+        """The learned cost to go of `action` at the present belief, discounted and with penalties.
+
+        Between wires it is only an interpolation.
+        """
         values = _vector("action", action, self._ports.actions)
         if not np.isfinite(values).all():
             raise InvalidValue(f"The action must be finite, but got {values}.")

@@ -65,7 +65,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 class TrainingWarning(UserWarning):
-    """The trained controller is usable, but loses the plant in a few episodes."""
+    """The trained controller is usable, but its closing check found a fault, which the message names."""
 
 
 def brief(value: object) -> str:

@@ -15,6 +15,7 @@ def own_settings() -> Iterator[None]:
         jax.enable_x64(True),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
+        jax.default_matmul_precision("highest"),  # A GPU would otherwise round to 10 bits.
         jax.debug_nans(False),
         jax.debug_infs(False),
     ):

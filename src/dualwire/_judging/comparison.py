@@ -44,6 +44,7 @@ class Gap(NamedTuple):
 
     @property
     def significant(self) -> bool:
+        """Whether the gap is beyond what chance would give."""
         return abs(self.mean) > _SIGNIFICANT * self.stderr
 
     def __str__(self) -> str:

@@ -29,10 +29,12 @@ from dualwire._model.regulator import regulator
 from dualwire._trials.trial import LONGEST, Trial
 from dualwire._trials.world import World
 
-_STEP, _SMALL_BATCH_STEP = 3e-3, 0.064
-"""The largest step. The second is divided by the networks' width."""
+_STEP, _SMALL_BATCH_STEP = 0.096, 0.064
+"""The largest step, times the networks' width."""
 _BATCH = 256
 """The samples in an update, unless the filter is so dear that half must do."""
+_ACCELERATED = 16
+"""How many times more walkers a GPU gets. With as few as a CPU has, it would only wait for its kernels."""
 _WARM_UP = 0.03
 """The share of training in which the value learns and the wires hold still."""
 _SETTLED = 0.6
@@ -68,6 +70,8 @@ def learn(
         weights, scales, rate = network.initial(rng), pilot.scales, pilot.rate
     count, decisions, rounds, largest = _budget(network)
     rounds = wanted = math.ceil(effort * rounds)
+    if steps is None and jax.default_backend() != "cpu":
+        count *= _ACCELERATED
     if steps is not None:
         if steps < count * decisions:
             raise InvalidValue(f"steps must be at least {count * decisions} for wires, but got {steps}.")
@@ -144,7 +148,7 @@ def _budget(network: Network) -> tuple[int, int, int, float]:
     stretch = 4 if model.plant.horizon >= 150 else 2 if model.plant.horizon >= 60 else 1
     walkers = count // stretch
     affordable = 1.25e8 / (stretch * (price * walkers + 10_000))
-    step = _STEP if count == _BATCH else _SMALL_BATCH_STEP / network.width
+    step = (_STEP if count == _BATCH else _SMALL_BATCH_STEP) / network.width
     return walkers, UPDATES * stretch, int(min(wanted, max(affordable, 300))), step
 
 

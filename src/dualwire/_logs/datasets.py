@@ -106,7 +106,7 @@ def _reporting(source: Any) -> Iterator[None]:
         raise
     except ImportError as error:
         raise MissingExtra(
-            f'Minari needs another package for this data set ({error}). Run: pip install "dualwire[all]"'
+            f'Minari needs another package for this data set ({error}). Run: pip install "minari[hdf5,arrow]"'
         ) from error
     except (OSError, ValueError, TypeError, KeyError, AssertionError, NotImplementedError, Error) as error:
         name = getattr(source, "id", source)

@@ -12,6 +12,7 @@ import numpy as np
 from dualwire._agent.encoder import View
 from dualwire._agent.q import Stage, Start
 from dualwire._base.errors import InvalidValue, number, positive_number, share, whole_number
+from dualwire._base.sizes import require_at_most
 from dualwire._methods.exploration import exploration
 from dualwire._methods.memory_learner import Learner, Points
 from dualwire._methods.memory_q import Constants, MemoryQ
@@ -19,6 +20,7 @@ from dualwire._plant.arguments import flag
 from dualwire._sources.source import Source
 from dualwire._trials.world import World
 
+_MOST_SWEEPS = 1000
 _STEPS, _FEWEST_STEPS = 12_000, 500
 """The default budget, and the least that a small `effort` makes of it."""
 _LARGEST_MEMORY = 100_000
@@ -95,7 +97,7 @@ def configure(
         every=whole_number("every", every, 1),
         memory=min(memory, steps + stored),
         discount=discount,
-        sweeps=whole_number("sweeps", sweeps, 0),
+        sweeps=require_at_most("sweeps", whole_number("sweeps", sweeps, 0), _MOST_SWEEPS),
         decorrelate=flag("decorrelate", decorrelate),
     )
 

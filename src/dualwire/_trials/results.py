@@ -62,7 +62,9 @@ class Evaluation:
     cost: float
     """The mean over the episodes."""
     stderr: float
+    """The standard error of that mean."""
     failure_rate: float
+    """The share of episodes that left the limits."""
     violations: dict[str, float]
     """For each constraint, the share of decisions on which it is broken."""
     episodes: int

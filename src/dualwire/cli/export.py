@@ -34,7 +34,7 @@ def export(
     ] = "controller",
     width: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="Shrink the network from 64 to this width, for a small chip."),
+        typer.Option(min=1, metavar="N", help="Shrink the network to this width, for a small chip."),
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also save the shrunk controller, to a new file.")
