@@ -1,5 +1,7 @@
 """The default learner: it learns, probes only where that pays, and says when it has failed."""
 
+import contextlib
+
 import jax
 import jax.numpy as jnp
 import lag
@@ -128,3 +130,28 @@ def test_an_accelerator_gets_larger_batches_and_learns_the_same_law(monkeypatch)
     wide = dw.train(lag.declare(), effort=0.03, progress=False)
     assert wide.training.steps == 16 * plain.training.steps
     assert wide.step([0.5])[0] == pytest.approx(-0.5 * lag.GAIN, abs=0.05)
+
+
+@pytest.mark.parametrize(("source", "when"), [(lag.declare, 0.0), (lag.declare, 0.9), (lag.env, 0.9)])
+def test_ctrl_c_keeps_the_best_so_far(monkeypatch, tmp_path, source, when):
+    @contextlib.contextmanager
+    def bar(_):
+        def show(text, done):
+            if text.startswith("Training") and done >= when:
+                raise KeyboardInterrupt
+
+        yield show
+
+    monkeypatch.setattr("dualwire._train.progress_bar", bar)
+    given = source()
+    modelled = isinstance(given, dw.Plant)
+    with pytest.raises(dw.Interrupted) as caught:
+        dw.train(given, **({"effort": 0.03} if modelled else {"steps": 2000}))
+    controller = caught.value.controller
+    if when == 0:
+        assert controller is None
+    else:
+        assert "interrupted" in controller.training.faults[0]
+        assert modelled or given.unwrapped.steps <= controller.training.steps + 200
+        controller.save(tmp_path / "kept")
+        assert dw.load(tmp_path / "kept", given if modelled else None).step([0.8])[0] < -0.2
