@@ -1,5 +1,6 @@
 """Array helpers for code whose batch axes come last, where small matrices vectorise well."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -33,6 +34,18 @@ def take(array: Array, rows: Sequence[int]) -> Array:
             jnp.zeros((len(run), *array.shape[1:]), array.dtype) if blank else array[run[0] : run[-1] + 1]
         )
     return jnp.concatenate(pieces)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
+def gather(array: Array, rows: tuple[int, ...], count: int) -> Array:
+    """`take`, for distinct rows that are scattered among `count`. Its slope is a gather too, and no sum."""
+    return jnp.where(column(np.array(rows) >= 0, array), array[np.maximum(rows, 0)], 0)
+
+
+gather.defvjp(
+    lambda array, rows, count: (gather(array, rows, count), None),
+    lambda rows, count, _, slope: (gather(slope, tuple(positions(rows, count)), len(rows)),),
+)
 
 
 def positions(rows: Sequence[int], count: int) -> list[int]:

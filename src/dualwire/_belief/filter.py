@@ -188,18 +188,19 @@ class Filter:
         least = np.vstack([_SENSOR_FLOOR * scale.reshape(layout.shape), self._least])
         root = cholesky(joint, least, small=len(belief.mean) < FEW)
 
-        raw = []
+        gains, root = jnp.split(root, [rows], axis=2)
+        gains, raw = jnp.unstack(gains, axis=2), []
         for row in range(rows):
             error = wrap(table[row] - mean[0], angles[row])
             raw.append(error if complete else jnp.where(seen[row], error, 0.0))
-            mean = mean[1:] + root[row + 1 :, :, row] * (raw[-1] / root[row, :, row])
-        errors, sd = jnp.stack(raw), jnp.stack([root[row, :, row] for row in range(rows)])
+            mean = mean[1:] + gains[row][row + 1 :] * (raw[-1] / gains[row][row])
+        errors, sd = jnp.stack(raw), jnp.stack([gains[row][row] for row in range(rows)])
         # Variance that comes from the floors alone is no evidence.
         honest = jnp.maximum(sd, 10 * _PROCESS_FLOOR * scale)
         log_weight = weigh(
             belief.log_weight, errors / sd, jnp.where(complete | seen, honest, 1.0), len(reading)
         )
-        after = Belief(wrap(mean, self.angles), root[rows:, :, rows:], log_weight, belief.known)
+        after = Belief(wrap(mean, self.angles), root[rows:], log_weight, belief.known)
         return after, Errors(*map(layout.join, (errors, errors / honest, 1.0 - seen)))
 
 

@@ -80,7 +80,8 @@ def transform(
     rule = _rule(root.shape[2])
     offsets = _combine(root, rule.points) if curved else root
     values = function(mean[:, :, None] + jnp.concatenate([jnp.zeros_like(root[:, :, :1]), offsets], axis=2))
-    centre, changes = values[:, :, 0], wrap(values[:, :, 1:] - values[:, :, :1], angles)
+    centre, others = jnp.split(values, [1], axis=2)
+    centre, changes = centre[:, :, 0], wrap(others - centre, angles)
     if not curved:
         return centre, changes
 
@@ -90,14 +91,18 @@ def transform(
         # An angle may be more than half a turn away at an outer point, so it is unwrapped from inner ones.
         guess = _combine(changes, rule.near)
         changes = guess + wrap(changes - guess, angles)
-    terms = _combine(changes, rule.terms)
-    return centre + terms[:, :, 0], terms[:, :, 1:]
+    shift, root = jnp.split(_combine(changes, rule.terms), [1], axis=2)
+    return centre + shift[:, :, 0], root
 
 
 def _combine(columns: Array, weights: np.ndarray) -> Array:
     """Linear combinations of the columns."""
-    flat = columns.reshape(*columns.shape[:3], -1)
-    return jnp.einsum("kj,ibkn->ibjn", weights, flat).reshape(*flat.shape[:2], -1, *columns.shape[3:])
+    if not _vectorised(columns):
+        return jnp.einsum("kj,ibk...->ibj...", weights, columns)
+    # As a batch of products, it needs no transposes.
+    flat = columns.reshape(-1, columns.shape[2], math.prod(columns.shape[3:]))
+    found = jnp.broadcast_to(weights.T, (len(flat), *weights.T.shape)) @ flat
+    return found.reshape(*columns.shape[:2], -1, *columns.shape[3:])
 
 
 @jax.custom_vjp
@@ -137,7 +142,7 @@ def eliminate(matrix: Array, pivot: Array) -> tuple[Array, Array]:
 
 def cholesky(matrix: Array, least: np.ndarray, *, small: bool) -> Array:
     """The lower-triangular root, with `least` (row, block) as a floor under its diagonal."""
-    if not small and _vectorised(matrix):
+    if len(matrix) > 2 + small and _vectorised(matrix):
         return _by_columns(matrix, jnp.asarray(least**2))
     if not small:
         # Unrolled, this takes seconds to compile.

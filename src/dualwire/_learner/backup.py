@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from dualwire._base.numerics import Array, positions, take
+from dualwire._base.numerics import Array, gather, positions
 from dualwire._learner.expectation import TANGENT, Expectation, Knobs
 from dualwire._learner.network import WIRES, Network, Scales, Weights
 from dualwire._learner.walkers import Draws, Walkers
@@ -86,7 +86,9 @@ def _decide(
     """One decision of every walker."""
     network, scales, knobs, t = expect.network, expect.scales, expect.knobs, walkers.t
     features, (draw, belief_zero, action_zero) = network.features, inputs
-    change = take((belief_zero * scales.spread).T, positions(network.used, features.count))
+    change = gather(
+        (belief_zero * scales.spread).T, tuple(positions(network.used, features.count)), len(network.used)
+    )
     belief = features.nudge(walkers.belief, change)
     x = network.standardise(scales, features.encode(belief))
     value, slope = expect.tangent(x, t)

@@ -32,7 +32,7 @@ from dualwire._trials.world import World
 _STEP, _SMALL_BATCH_STEP = 0.096, 0.064
 """The largest step, times the networks' width."""
 _BATCH = 256
-"""The samples in an update, unless the filter is so dear that half must do."""
+"""The samples in an update, unless the plant is so dear that half must do."""
 _ACCELERATED = 16
 """How many times more walkers a GPU gets. With as few as a CPU has, it would only wait for its kernels."""
 _WARM_UP = 0.03
@@ -139,11 +139,11 @@ def _budget(network: Network) -> tuple[int, int, int, float]:
     a clock, so that a seed gives one controller on a fast or a slow day.
     """
     model = network.model
-    # About the microseconds that one walker takes for eight decisions.
+    # The work of one walker's eight decisions, in units of about half a microsecond.
     enumerated = len(model.prior) if len(model.prior) <= ENUMERATED else 1
     price = 200 + (0.16 + 0.04 * enumerated) * network.features.filter.work
-    count = _BATCH if price < 450 else _BATCH // 2
     wanted = np.clip(330 * math.sqrt(len(network.used)), 640, 1600)
+    count = _BATCH if price * wanted < 11_250 * network.width else _BATCH // 2
     # A plant that is slow beside its decisions needs long traces: with short ones, the value's slopes drift.
     stretch = 4 if model.plant.horizon >= 150 else 2 if model.plant.horizon >= 60 else 1
     walkers = count // stretch

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dualwire._base.numerics import Array, column, take, wrap
+from dualwire._base.numerics import Array, column, gather, take, wrap
 from dualwire._belief.features import Features
 from dualwire._distributions import Uniform
 
@@ -73,7 +73,8 @@ class Network:
 
     def standardise(self, scales: Scales, coordinates: Array) -> Array:
         """From (coordinate, *batch) to the networks' (*batch, coordinate in use)."""
-        apart = wrap(take(coordinates, self.used) - column(scales.centre, coordinates), self.angles)
+        used = gather(coordinates, tuple(self.used), len(coordinates))
+        apart = wrap(used - column(scales.centre, coordinates), self.angles)
         scaled = jnp.clip(apart / column(scales.spread, coordinates), -_FARTHEST, _FARTHEST)
         return jnp.moveaxis(scaled.astype(jnp.float32), 0, -1)
 
