@@ -188,8 +188,8 @@ class Filter:
         least = np.vstack([_SENSOR_FLOOR * scale.reshape(layout.shape), self._least])
         root = cholesky(joint, least, small=len(belief.mean) < FEW)
 
-        gains, root = jnp.split(root, [rows], axis=2)
-        gains, raw = jnp.unstack(gains, axis=2), []
+        left, root = jnp.split(root, [rows], axis=2)
+        gains, raw = jnp.unstack(left, axis=2), []
         for row in range(rows):
             error = wrap(table[row] - mean[0], angles[row])
             raw.append(error if complete else jnp.where(seen[row], error, 0.0))
