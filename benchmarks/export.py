@@ -197,7 +197,7 @@ def main() -> None:
         row("heaters", sizes(found), found["report"])
     if "speed" in args.names:
         heading("plant", "decision by", "median, µs", "99.9th percentile, µs", "do-mpc's median over this")
-        for name in ("tanks", "bioreactor"):
+        for name in (name for name in ("tanks", "bioreactor") if name in args.plants):
             found = measure(speed, name)
             for who, (median, rare) in found.items():
                 row(

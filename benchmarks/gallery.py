@@ -1,4 +1,4 @@
-"""Train the gallery's real plants with defaults, and record cost, breaches, time and memory.
+"""Train the gallery's plants with defaults, and record cost, breaches, time and memory.
 
     python benchmarks/gallery.py [NAME ...] [--seeds 3] [--results FOLDER]
 
@@ -16,13 +16,13 @@ def score(controller: dw.Controller) -> dict[str, float]:
 
 
 def main() -> None:
-    args = parser(__doc__, ["heaters", "tanks", "buck", "quadrotor", "bioreactor"]).parse_args()
+    args = parser(__doc__, [name for name in dw.gallery.PLANTS if name != "cart_pole"]).parse_args()
     heading("plant", "cost, by seed", "worst constraint is broken on", "seconds", "GB")
     for name in args.names:
         trained = [gallery_controller(args.results, name, seed) for seed in range(args.seeds)]
         runs = [args.results.known(f"cost {name} {n}", score, one[0]) for n, one in enumerate(trained)]
-        costs, broken = each((r["cost"] for r in runs), ".4g"), each((r["broken"] for r in runs), ".2%")
-        row(name, costs, broken, f"{trained[0][1]['seconds']:.0f}", f"{trained[0][1]['gigabytes']:.2f}")
+        costs, broken = each((r["cost"] for r in runs), ".5g"), each((r["broken"] for r in runs), ".2%")
+        row(f"`{name}`", costs, broken, f"{trained[0][1]['seconds']:.0f}", f"{trained[0][1]['gigabytes']:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The default controller beside do-mpc, on the same draws of the tanks and the bioreactor.
 
-    python benchmarks/mpc.py [NAME ...] [--seeds 3] [--results FOLDER]
+    python benchmarks/mpc.py [NAME ...] [--seeds 3] [--all] [--results FOLDER]
 
-do-mpc gets its estimates from our filter. It needs the packages in benchmarks/requirements.txt.
+do-mpc gets its estimates from our filter. Without --all, it runs only in its cheapest form that meets `risk`.
+It needs the packages in benchmarks/requirements.txt.
 """
 
 import copy
@@ -25,6 +26,7 @@ PEERS = {
     "do-mpc on the estimate": (False, 0.0),
     "do-mpc on the estimate, 2 sd inside the bound": (False, 2.0),
 }
+BEST = {"tanks": list(PEERS)[2], "bioreactor": list(PEERS)[1]}
 
 
 def score(plant: dw.Plant, policy: Policy, episodes: int) -> dict[str, Any]:
@@ -56,7 +58,9 @@ def score_peer(name: str, controller: dw.Controller, peer: str) -> dict[str, Any
 
 
 def main() -> None:
-    args = parser(__doc__, TASKS).parse_args()
+    arguments = parser(__doc__, TASKS)
+    arguments.add_argument("--all", action="store_true")
+    args = arguments.parse_args()
     heading("plant", "controller", "cost", "ours less this", "broken on", "farthest")
     for name in args.names:
         controllers = [gallery_controller(args.results, name, seed)[0] for seed in range(args.seeds)]
@@ -69,7 +73,7 @@ def main() -> None:
             each((one["broken"] for one in ours), ".2%"),
             each((one["farthest"] for one in ours), ".2g"),
         )
-        for peer in PEERS:
+        for peer in PEERS if args.all else [BEST[name]]:
             if name == "bioreactor" and PEERS[peer][1]:
                 continue  # Its states are read exactly.
             found = args.results.known(f"{name} {peer}", score_peer, name, controllers[0], peer)

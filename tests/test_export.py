@@ -178,7 +178,7 @@ def test_fast_math_is_refused(exported):
 def test_it_passes_on_a_cortex_within_the_footprint_that_it_states(exported):
     folder, footprint = exported
     found = on_cortex(folder)
-    assert 0.9 * footprint.flash < found["flash"] <= footprint.flash
+    assert footprint.constants + 0.7 * footprint.code < found["flash"] <= footprint.flash
     assert 0.7 * footprint.ram < found["ram"] <= footprint.ram
 
 

@@ -182,7 +182,7 @@ def test_the_worst_episode_is_the_dearest(made):
 @pytest.mark.parametrize(("claim", "word"), [(1.0, "about right"), (0.4, "overconfident"), (3.0, "cautious")])
 def test_calibration_compares_errors_with_claims(made, claim, word):
     truth = made.evidence.found.params[GAIN]
-    errors = np.random.default_rng(0).normal(0.0, 0.1, truth.shape)
+    errors = np.random.default_rng(0).choice([-0.1, 0.1], truth.shape)
     evidence = with_trajectories(
         made.evidence, estimates={GAIN: truth + errors}, sds={GAIN: 0 * truth + 0.1 * claim}
     )

@@ -70,6 +70,8 @@ def children(folder, parent):
 @contextmanager
 def command(folder, *arguments):
     """The command in a process group of its own, as a shell would start it."""
+    # A test run in the background ignores Ctrl-C, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         [sys.executable, "-m", "dualwire", *map(str, arguments)],
         cwd=folder,

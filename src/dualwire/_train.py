@@ -133,14 +133,12 @@ def _on_stream(stream: Source, stages: Iterable[Stage], show: Show, method: str,
         assert last is not None
         return Controller(*stream.close(last, method, effort))
     except KeyboardInterrupt:
-        if last is None or not last.steps:
+        if last is None or not last.done:
             raise Interrupted from None
     # No check follows: the environment may be a rig that the user wants to stop.
     show(_KEEPING, None)
-    unknown = math.nan
-    training = Training(
-        unknown, unknown, unknown, {}, method, last.steps, effort * last.done, [], [UNCHECKED]
-    )
+    unknown, steps = math.nan, round(last.done * stream.allowance)
+    training = Training(unknown, unknown, unknown, {}, method, steps, effort * last.done, [], [UNCHECKED])
     raise Interrupted(Controller(stream._agent(last), last.learned, training))
 
 

@@ -142,14 +142,14 @@ def eliminate(matrix: Array, pivot: Array) -> tuple[Array, Array]:
 
 def cholesky(matrix: Array, least: np.ndarray, *, small: bool) -> Array:
     """The lower-triangular root, with `least` (row, block) as a floor under its diagonal."""
+    if not small:
+        eye = column(np.eye(len(matrix))[:, None], matrix)
+        matrix = matrix * (1 + _RAISE * eye) + column(diagonal(least**2), matrix)
     if len(matrix) > 2 + small and _vectorised(matrix):
         return _by_columns(matrix, jnp.asarray(least**2))
     if not small:
         # Unrolled, this takes seconds to compile.
-        raised = matrix * (1 + _RAISE * column(np.eye(len(matrix))[:, None], matrix)) + column(
-            diagonal(least**2), matrix
-        )
-        return jnp.moveaxis(jnp.linalg.cholesky(jnp.moveaxis(raised, (0, 2), (-2, -1))), (-2, -1), (0, 2))
+        return jnp.moveaxis(jnp.linalg.cholesky(jnp.moveaxis(matrix, (0, 2), (-2, -1))), (-2, -1), (0, 2))
     columns = []
     for row, floor in enumerate(least):
         pivot = jnp.maximum(matrix[0, :, 0], column(floor**2, matrix[0, :, 0]))
@@ -161,13 +161,13 @@ def cholesky(matrix: Array, least: np.ndarray, *, small: bool) -> Array:
 
 @jax.custom_vjp
 def _by_columns(matrix: Array, floor: Array) -> Array:
-    """Crout's algorithm, with the variances `floor` added."""
+    """Crout's algorithm, with a `floor` under the pivots."""
     rows = column(np.arange(len(matrix)), matrix[:, :, 0])
 
     def step(j: Array, columns: Array) -> Array:
         own, least = _at(matrix, j).swapaxes(0, 1), column(_at(floor, j), matrix[0, :, 0])
         rest = own - (columns * _at(columns, j, 1)[:, None]).sum(axis=0)
-        sd = jnp.sqrt(jnp.maximum(_at(rest, j) + _RAISE * _at(own, j), 0.0) + least)
+        sd = jnp.sqrt(jnp.maximum(_at(rest, j), least))
         found = jnp.where(rows > j, rest * (1 / sd), jnp.where(rows == j, sd, 0.0))
         return jax.lax.dynamic_update_index_in_dim(columns, found, j, 0)
 

@@ -62,7 +62,7 @@ class Network:
         priors = zip(features.places, self.model.unknowns.values(), strict=False)
         self._bounded = np.isin(used, [place for place, prior in priors if isinstance(prior, Uniform)])
         plant = self.model.plant
-        self.width = 32 if len(plant.actions) <= 3 else 64
+        self.width = 32 if len(plant.actions) <= 3 and plant.constraints is None else 64
         """Of the hidden layers that training begins with. The work grows with its square."""
         self.discount = 1.0 if plant.finite else 1 - 1 / (2 * plant.horizon)
 
