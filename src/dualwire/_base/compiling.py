@@ -21,10 +21,9 @@ from dualwire._base.numerics import Array
 from dualwire._base.process import own_settings
 
 _OPTIONS: dict[str, Any] = {
-    "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
     # The arrays are small, so each program keeps to one thread, and the cores run different programs.
+    # Leave xla_cpu_multi_thread_eigen on: without it, small products become loops that are 20 times slower.
     "xla_cpu_experimental_ynn_fusion_type": "",
-    "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 _HASTY = _OPTIONS | {"xla_backend_optimization_level": 0}

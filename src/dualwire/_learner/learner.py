@@ -26,7 +26,7 @@ from dualwire._learner.rescale import next_rate, rescale, widen
 from dualwire._learner.transfer import carried_over
 from dualwire._learner.walkers import Draws, Walkers, draw, first_walkers
 from dualwire._model.regulator import regulator
-from dualwire._trials.trial import LONGEST, Trial
+from dualwire._trials.trial import LONGEST
 from dualwire._trials.world import World
 
 _STEP, _SMALL_BATCH_STEP = 0.096, 0.064
@@ -45,8 +45,6 @@ _CHECKS = np.array([0, 1, 2, 4, 8, 12]) / 12
 """The shares of training at which the weights are tried on the plant."""
 _PRICINGS = np.linspace(0.12, 0.92, 12)
 """The shares of training at which the constraints' weights are adjusted."""
-_PRICING_LAG = 0.015
-"""The share of training that goes on while such a trial runs."""
 
 
 def restore(view: BeliefView, settings: dict[str, Any]) -> NetworkQ:
@@ -92,7 +90,7 @@ def learn(
         learned, steps = pack(weights, scales, rate), turn * count * decisions
         return Stage(q, learned, turn / rounds, steps, turn in checks, rounds / wanted)
 
-    with ThreadPoolExecutor(_FLOCKS + 1) as worker:
+    with ThreadPoolExecutor(_FLOCKS) as worker:
 
         def begin(walkers: Walkers, draws: Draws, done: float) -> Future[tuple[Walkers, Targets]]:
             return worker.submit(
@@ -108,7 +106,6 @@ def learn(
         targets = back_up.shapes(weights, scales, knobs, flocks[0], fresh())[1]
         update.prepare(weights, optimiser, scales, targets, _pace(0.0, 0.0, False))
         soap.refreshed.prepare(optimiser)
-        priced: dict[int, Future[Trial]] = {}
         for turn in range(rounds):
             done, draws = turn / rounds, fresh()
             walkers, targets = pending.popleft().result()
@@ -125,10 +122,8 @@ def learn(
             weights, scales = jax.tree.map(np.asarray, weights), widen(scales, targets)
             if turn in pricings:
                 seed, length = int(rng.integers(2**63)), min(plant.horizon, LONGEST)
-                run = worker.submit(world.trials(q), stage(turn).learned, seed, length)
-                priced[turn + int(_PRICING_LAG * rounds)] = run
-            if turn in priced:
-                prices = adjust(prices, sizes, priced.pop(turn).result(), plant.risk, 1.2 - done)
+                run = world.trials(q)(stage(turn).learned, seed, length)
+                prices = adjust(prices, sizes, run, plant.risk, 1.2 - done)
             yield stage(turn + 1)
 
 

@@ -37,22 +37,17 @@ class Prices(NamedTuple):
     ceiling: Array
     caution: Array
     margin: Array
-    stubborn: Array
-    """Whether the last trial's excess was too large for a margin."""
 
 
 def first_prices(scale: np.ndarray, value: float, horizon: int, risk: float) -> Prices:
     """Prices at which an excess of one scale, for a twentieth of an episode, costs one unit of the value."""
     weight = np.full(len(scale), 20 * value / horizon)
     caution = np.full(len(scale), max(-ndtri(min(risk, 0.5)) / 2, 0.0))
-    return Prices(scale, weight, _DEAREST * weight, caution, 0 * scale, np.zeros(len(scale), bool))
+    return Prices(scale, weight, _DEAREST * weight, caution, 0 * scale)
 
 
 def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: float) -> Prices:
-    """The prices after a trial. A weight rises only where the excess stays too large for a margin.
-
-    One such trial may be the noise of learning, which a larger weight would make worse.
-    """
+    """The prices after a trial. A weight rises only where the excess is too large for a margin."""
     aim, broken = _AIM * risk, run.violations(len(run.costs))
     scale = np.clip(np.nan_to_num(np.nanstd(run.constraints, axis=(0, 2))), widest / 30, widest)
     shortfall = np.minimum(ndtri(np.maximum(broken, aim / 3)) - ndtri(aim), 1.0)
@@ -67,8 +62,7 @@ def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: fl
     stubborn = (surely > risk) & (excess > _STRIDE * scale)
     return prices._replace(
         scale=scale,
-        stubborn=stubborn,
-        weight=np.minimum(prices.weight * np.where(stubborn & prices.stubborn, 2.0, 1.0), prices.ceiling),
+        weight=np.minimum(prices.weight * np.where(stubborn, 2.0, 1.0), prices.ceiling),
         caution=np.clip(prices.caution + pace * shortfall, 0.0, max(-ndtri(aim), 0.0)),
         margin=np.minimum(prices.margin + step, _WIDEST * scale),
     )
