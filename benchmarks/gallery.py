@@ -22,7 +22,9 @@ def main() -> None:
         trained = [gallery_controller(args.results, name, seed) for seed in range(args.seeds)]
         runs = [args.results.known(f"cost {name} {n}", score, one[0]) for n, one in enumerate(trained)]
         costs, broken = each((r["cost"] for r in runs), ".5g"), each((r["broken"] for r in runs), ".2%")
-        row(f"`{name}`", costs, broken, f"{trained[0][1]['seconds']:.0f}", f"{trained[0][1]['gigabytes']:.2f}")
+        row(
+            f"`{name}`", costs, broken, f"{trained[0][1]['seconds']:.0f}", f"{trained[0][1]['gigabytes']:.2f}"
+        )
 
 
 if __name__ == "__main__":

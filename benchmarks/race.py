@@ -1,6 +1,6 @@
 """Cost against time, beside SBX's SAC and sb3-contrib's RecurrentPPO.
 
-    python benchmarks/race.py [NAME ...] [--results FOLDER]
+    python benchmarks/race.py [NAME ...] [--peers PEER ...] [--results FOLDER]
 
 Every run has one core and a fresh process, and its clock is that process's CPU time. Each of our points is a
 whole `dw.train` from a cold start, with a larger `effort` than the one before.
@@ -72,7 +72,8 @@ def draw(curves: dict[str, dict[str, list[dict[str, float]]]], path: Path) -> No
     figure = Figure((10, 5.6), layout="constrained")
     *panels, spare = figure.subplots(2, 3).flat
     for axes, (name, runs) in zip(panels, curves.items(), strict=False):
-        for (who, points), style in zip(runs.items(), ("-", "-", "o-"), strict=True):
+        for who, points in runs.items():
+            style = "o-" if who == "dualwire" else "-"
             axes.loglog(*([point[key] for point in points] for key in ("seconds", "cost")), style, label=who)
         best = runs["dualwire"][-1]["cost"]
         worst = max(run[len(run) // 2]["cost"] for run in runs.values())
@@ -87,11 +88,15 @@ def draw(curves: dict[str, dict[str, list[dict[str, float]]]], path: Path) -> No
 
 
 def main() -> None:
-    args, curves = parser(__doc__, PLANTS, seeds=None).parse_args(), {}
+    arguments = parser(__doc__, PLANTS, seeds=None)
+    arguments.add_argument("--peers", nargs="+", default=PEERS, choices=PEERS)
+    args, curves = arguments.parse_args(), {}
     results = args.results
-    heading("plant", *PEERS, "our default", "the better peer got there in", "we did in", "times sooner")
+    heading("plant", *args.peers, "our default", "the best peer got there in", "we did in", "times sooner")
     for name in args.names:
-        peers = {peer: results.known(f"race {peer} {name}", run_peer, results, peer, name) for peer in PEERS}
+        peers = {
+            peer: results.known(f"race {peer} {name}", run_peer, results, peer, name) for peer in args.peers
+        }
         bests = [min(run["curve"], key=lambda point: point["cost"]) for run in peers.values()]
         goal, ours = min(bests, key=lambda point: point["cost"]), []
         default = results.known(f"race default {name}", run_default, results, name)
@@ -107,8 +112,10 @@ def main() -> None:
             reached = "not reached", ""
         costs = (f"{point['cost']:.4g}" for point in (*bests, default))
         row(f"`{name}`", *costs, f"{goal['seconds']:.0f} s", *reached)
-        curves[name] = {peer: run["curve"] for peer, run in peers.items()} | {"dualwire": [*ours, default]}
-    print("\nThe peers ran with", ", ".join(map(" ".join, peers["SAC"]["versions"].items())) + ".")
+        curves[name] = {peer: run["curve"] for peer, run in peers.items()} | {
+            "dualwire": ours + [default] * (effort < 1)
+        }
+    print("\nThe peers ran with", ", ".join(map(" ".join, peers[args.peers[0]]["versions"].items())) + ".")
     draw(curves, HERE.parent / "docs" / "figures" / "race.png")
 
 
