@@ -16,16 +16,15 @@ from dualwire._base.errors import (
     InvalidValue,
     brief,
     listing,
-    positive_number,
-    unknown_name,
     whole_number,
 )
 from dualwire._base.options import check_options
 from dualwire._base.process import one_blas_thread
 from dualwire._base.progress import Show, progress_bar
+from dualwire._base.sizes import require_effort
 from dualwire._controller import Controller, require_controller
 from dualwire._logs.log import Log
-from dualwire._methods import METHODS
+from dualwire._methods import METHODS, method_name
 from dualwire._plant.plant import Plant
 from dualwire._sources.lanes import is_environment, lanes_of
 from dualwire._sources.live import Live
@@ -35,7 +34,6 @@ from dualwire._trials.check import Checker
 from dualwire._trials.training import UNCHECKED, Training
 from dualwire._trials.world import World, study
 
-_MOST_EFFORT = 1000
 _KEEPING = "Keeping the best so far. Ctrl-C again stops at once"
 _CAREFUL = {"explore": 0.0, "jitter": 0.05}
 """How the papers' methods explore when they go on from a start, on what may be a live rig."""
@@ -69,8 +67,7 @@ def train(
             + " Call it to get its plant." * callable(source)
         )
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    if positive_number("effort", effort) > _MOST_EFFORT:
-        raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
+    require_effort(effort)
     steps = None if steps is None else whole_number("steps", steps, 1)
     method = _method(method, start)
     check_options(train, METHODS[method].learn, method, options)
@@ -144,11 +141,10 @@ def _on_stream(stream: Source, stages: Iterable[Stage], show: Show, method: str,
 
 def _method(method: str | None, start: Controller | None) -> str:
     inherited = "wires" if start is None else require_controller("start", start).training.method
-    if method is not None and (not isinstance(method, str) or method not in METHODS):
-        raise unknown_name("method", method, METHODS)
-    if start and method not in (None, inherited):
+    method = method_name(method, inherited)
+    if start and method != inherited:
         raise InvalidValue(f"start was trained by {inherited!r}, and cannot go on by {method!r}.")
-    return method or inherited
+    return method
 
 
 def _require_going_on(plant: Plant, start: Controller | None, window: int | None) -> None:

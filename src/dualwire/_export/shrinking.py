@@ -4,9 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from dualwire._base.errors import InvalidValue, positive_number, whole_number
+from dualwire._base.errors import InvalidValue, whole_number
 from dualwire._base.process import one_blas_thread
 from dualwire._base.progress import progress_bar
+from dualwire._base.sizes import require_effort
 from dualwire._controller import Controller, require_controller
 from dualwire._evaluate import check_run, contender
 from dualwire._export.distil import distil
@@ -16,8 +17,6 @@ from dualwire._judging.bench import Bench
 from dualwire._judging.comparison import Gap
 from dualwire._learner.network_q import NetworkQ
 from dualwire._trials.results import Evaluation
-
-_MOST_EFFORT = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,8 +64,7 @@ def shrink(
     width = whole_number("width", max(present // 2, 1) if width is None else width, 1)
     if width >= present:
         raise InvalidValue(f"width must be less than this controller's, {present}, but got {width}.")
-    if positive_number("effort", effort) > _MOST_EFFORT:
-        raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
+    require_effort(effort)
     episodes, seed = check_run(controller, controller.plant, episodes, seed)
     step = Step(controller, np.float32)
     translate(step.decide, step.inputs)

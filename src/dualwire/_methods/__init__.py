@@ -7,6 +7,7 @@ are the method's options.
 
 from types import ModuleType
 
+from dualwire._base.errors import unknown_name
 from dualwire._methods import advantage_wires, backprop_wires, cases, memory_wires, wires
 
 METHODS: dict[str, ModuleType] = {
@@ -16,3 +17,12 @@ METHODS: dict[str, ModuleType] = {
     "advantage-wires": advantage_wires,
     "cases": cases,
 }
+
+
+def method_name(given: object, default: str = "wires") -> str:
+    """`given` if it names a method, or `default` if it is None."""
+    if given is None:
+        return default
+    if not isinstance(given, str) or given not in METHODS:
+        raise unknown_name("method", given, METHODS)
+    return given

@@ -11,13 +11,12 @@ from dualwire._base.errors import (
     brief,
     listing,
     positive_number,
-    unknown_name,
     whole_number,
 )
 from dualwire._base.options import check_options
 from dualwire._base.sizes import require_at_most
 from dualwire._evaluate import _MOST_DECISIONS, _MOST_EPISODES
-from dualwire._methods import METHODS
+from dualwire._methods import METHODS, method_name
 from dualwire._plant.plant import Plant
 from dualwire._sweep.parcel import Variant
 
@@ -73,9 +72,7 @@ def settings(
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The arguments for `train` as JSON values, which a later sweep can compare with its own."""
-    method = "wires" if method is None else method
-    if not isinstance(method, str) or method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+    method = method_name(method)
     check_options(public, METHODS[method].learn, method, options)
     try:
         plain = json.loads(json.dumps(options, default=lambda array: array.tolist()))
