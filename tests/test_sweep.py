@@ -171,9 +171,9 @@ def test_a_damaged_folder_is_refused(lab, name):
 
 
 def test_settings_that_gave_no_run_do_not_bind_the_folder(lab):
-    lab.raises[0] = dw.InvalidValue("effort is too large.")
-    with pytest.raises(dw.InvalidValue, match="too large"):
-        sweep(folder="runs", effort=1e9)
+    lab.raises[0] = dw.InvalidValue("steps are too few.")
+    with pytest.raises(dw.InvalidValue, match="too few"):
+        sweep(folder="runs", steps=1)
     lab.raises.clear()
     assert sweep(seeds=1, folder="runs").best.file.exists()
 
@@ -202,12 +202,13 @@ def locked_plant():
         ({"seeds": 10**6}, "runs must be at most"),
         ({"episodes": 10**7}, "episodes must be at most"),
         ({"effort": -1}, "effort must be positive"),
+        ({"effort": 1001}, "effort must be at most 1000"),
         ({"method": "case"}, "Did you mean 'cases'"),
         ({"seed": 1}, "Did you mean 'seeds'"),
         ({"method": "cases", "levels": len}, "must be numbers"),
-        ({"on": dw.gallery.car()}, "lacks the readings 'x'"),
-        ({"on": declare(actions={"u": (0, 1), "v": (0, 1)})}, "whose actions are"),
-        ({"plants": declare(finite=True), "on": LONGER}, "its task ends at 5"),
+        ({"on": dw.gallery.car()}, "'plant' cannot be judged.* needs the readings 'x'"),
+        ({"on": declare(actions={"u": (0, 1), "v": (0, 1)})}, "this plant's are 'u', 'v'"),
+        ({"plants": declare(finite=True), "on": LONGER}, "ends after 5 decisions"),
         ({"workers": 0}, "workers must be at least 1"),
         ({"workers": 2, "ray": "127.0.0.1:1"}, "workers is for local"),
         ({"ray": True}, "ray must be an address"),

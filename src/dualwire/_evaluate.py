@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dualwire._agent.encoder import Ports
 from dualwire._base.errors import InvalidValue, listing, whole_number
 from dualwire._base.sizes import require_at_most
 from dualwire._controller import Controller, require_controller
@@ -43,25 +44,23 @@ def contender(controller: Controller) -> Contender:
 def check_run(controller: Controller, plant: Plant, episodes: int, seed: int) -> tuple[int, int]:
     """`episodes` and `seed` as ints, if the controller can run that on the plant."""
     episodes, seed = _counts(controller, episodes, seed)
-    _require_match(controller, plant)
-    require_at_most(
-        f"With a horizon of {plant.horizon:,}, episodes", episodes, _MOST_DECISIONS // plant.horizon
-    )
+    require_runnable(controller._ports, require_plant(plant), episodes, controller._plant is not None)
     size = len(controller._encoder.blank)
     require_at_most(f"With a belief of {size:,} numbers, episodes", episodes, _MOST_NUMBERS // size)
     return episodes, seed
 
 
-def _counts(controller: Controller, episodes: int, seed: int) -> tuple[int, int]:
-    require_controller("controller", controller)
-    episodes, seed = whole_number("episodes", episodes, 1), whole_number("seed", seed, 0)
-    return require_at_most("episodes", episodes, _MOST_EPISODES), seed
+def episode_count(episodes: object) -> int:
+    """`episodes` as an int, if so many may be run."""
+    return require_at_most("episodes", whole_number("episodes", episodes, 1), _MOST_EPISODES)
 
 
-def _require_match(controller: Controller, plant: Plant) -> None:
-    require_plant(plant)
-    inputs = [*plant.readings, *(plant.setpoints if controller._plant is None else ())]
-    trained = controller._ports
+def require_runnable(trained: Ports, plant: Plant, episodes: int, modelled: bool = True) -> None:
+    """Refuse unless a controller with the ports `trained` can run so many episodes of `plant`.
+
+    One that is not `modelled` may take the plant's setpoints for readings.
+    """
+    inputs = [*plant.readings, *(() if modelled else plant.setpoints)]
     if absent := [name for name in trained.readings if name not in inputs]:
         raise InvalidValue(f"The controller needs the readings {listing(absent)}, which this plant lacks.")
     if absent := [name for name in trained.setpoints if name not in plant.setpoints]:
@@ -76,3 +75,11 @@ def _require_match(controller: Controller, plant: Plant) -> None:
             f"The controller's task is finite and ends after {trained.horizon} decisions, but this plant's "
             f"horizon is {plant.horizon}."
         )
+    require_at_most(
+        f"With a horizon of {plant.horizon:,}, episodes", episodes, _MOST_DECISIONS // plant.horizon
+    )
+
+
+def _counts(controller: Controller, episodes: int, seed: int) -> tuple[int, int]:
+    require_controller("controller", controller)
+    return episode_count(episodes), whole_number("seed", seed, 0)

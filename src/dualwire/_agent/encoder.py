@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from dualwire._base.numerics import Array
+from dualwire._plant.plant import Plant
 
 
 def matched(wanted: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
@@ -26,6 +27,13 @@ class Ports(NamedTuple):
     high: tuple[float, ...]
     horizon: int
     finite: bool
+
+    @classmethod
+    def of(cls, plant: Plant) -> Ports:
+        """Those of a controller that is trained on `plant`."""
+        low, high = zip(*plant.actions.values(), strict=True)
+        names = plant.readings, tuple(plant.setpoints), tuple(plant.actions)
+        return cls(*names, low, high, plant.horizon, plant.finite)
 
     @property
     def inputs(self) -> tuple[str, ...]:

@@ -47,9 +47,7 @@ class BeliefView(View):
             *model.known.names[: model.known.visible],
             *(["time left"] if model.plant.finite else []),
         )
-        plant, bounds = model.plant, (tuple(end.tolist()) for end in (model.low, model.high))
-        signals = (tuple(group) for group in (plant.readings, plant.setpoints, plant.actions))
-        super().__init__(Ports._make([*signals, *bounds, plant.horizon, plant.finite]), names)
+        super().__init__(Ports.of(model.plant), names)
 
     def __call__(self, belief: Belief, t: Array) -> Array:
         bank, parts = self.features.filter, self.features.split(self.features.encode(belief))

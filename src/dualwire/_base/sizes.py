@@ -16,7 +16,9 @@ def require_at_most(what: str, count: int, most: int, advice: str = "") -> int:
     return count
 
 
-def require_effort(effort: float) -> None:
-    """Refuse an `effort` that is not positive, or is past its limit."""
-    if positive_number("effort", effort) > _MOST_EFFORT:
-        raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {effort:g}.")
+def require_effort(effort: object) -> float:
+    """`effort` as a float, if it is positive and within its limit."""
+    result = positive_number("effort", effort)
+    if result > _MOST_EFFORT:
+        raise InvalidValue(f"effort must be at most {_MOST_EFFORT}, but got {result:g}.")
+    return result

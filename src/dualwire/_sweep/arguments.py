@@ -5,17 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dualwire._base.errors import (
-    InvalidType,
-    InvalidValue,
-    brief,
-    listing,
-    positive_number,
-    whole_number,
-)
+from dualwire._agent.encoder import Ports
+from dualwire._base.errors import InvalidType, InvalidValue, brief, listing, whole_number
 from dualwire._base.options import check_options
-from dualwire._base.sizes import require_at_most
-from dualwire._evaluate import _MOST_DECISIONS, _MOST_EPISODES
+from dualwire._base.sizes import require_effort
+from dualwire._evaluate import require_runnable
 from dualwire._methods import METHODS, method_name
 from dualwire._plant.plant import Plant
 from dualwire._sweep.parcel import Variant
@@ -50,18 +44,10 @@ def variants(plants: object) -> dict[str, Variant]:
 
 def require_judge(name: str, plant: Plant, on: Plant, episodes: int) -> None:
     """Refuse unless a controller of `plant` can be run `on` that plant, for so many episodes."""
-    most = min(_MOST_EPISODES, _MOST_DECISIONS // on.horizon)
-    require_at_most(f"With a horizon of {on.horizon:,}, episodes", episodes, most)
-    problem = f"{name!r} cannot be judged on that plant"
-    for kind in ("readings", "setpoints"):
-        if absent := [each for each in getattr(plant, kind) if each not in getattr(on, kind)]:
-            raise InvalidValue(f"{problem}, which lacks the {kind} {listing(absent)}.")
-    if set(plant.actions) != set(on.actions):
-        raise InvalidValue(
-            f"{problem}, whose actions are {listing(on.actions)}, not {listing(plant.actions)}."
-        )
-    if plant.finite and on.horizon > plant.horizon:
-        raise InvalidValue(f"{problem}, whose horizon is {on.horizon}: its task ends at {plant.horizon}.")
+    try:
+        require_runnable(Ports.of(plant), on, episodes)
+    except InvalidValue as error:
+        raise InvalidValue(f"{name!r} cannot be judged. {error}") from None
 
 
 def settings(
@@ -81,4 +67,4 @@ def settings(
             f"A sweep's options must be numbers, text or lists of them, but got {brief(options)}."
         ) from None
     steps = None if steps is None else whole_number("steps", steps, 1)
-    return {"effort": positive_number("effort", effort), "method": method, "steps": steps, **plain}
+    return {"effort": require_effort(effort), "method": method, "steps": steps, **plain}

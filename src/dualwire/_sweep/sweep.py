@@ -11,6 +11,7 @@ from dualwire._base.errors import InvalidValue, TrainingError, TrainingWarning, 
 from dualwire._base.files import StrPath, as_path, write_whole
 from dualwire._base.progress import progress_bar
 from dualwire._base.sizes import require_at_most
+from dualwire._evaluate import episode_count
 from dualwire._plant.plant import Plant
 from dualwire._sweep import arguments
 from dualwire._sweep.cluster import cluster
@@ -55,7 +56,7 @@ def sweep(
     """
     variants = arguments.variants(plants)
     common = None if on is None else arguments.variant("on", on)
-    seeds, episodes = whole_number("seeds", seeds, 1), whole_number("episodes", episodes, 1)
+    seeds, episodes = whole_number("seeds", seeds, 1), episode_count(episodes)
     total = require_at_most("The number of runs", seeds * len(variants), _MOST_RUNS)
     settings = arguments.settings(sweep, effort, method, steps, options)
     place = None if folder is None else as_path(folder)
