@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import dualwire as dw
 from dualwire import _store
+from dualwire._controller import from_bytes, to_bytes
 
 GONE = object()
 VALUES = [GONE, None, True, -1, 0, 3, 10**9, 10**400, 0.5, np.nan, np.inf, "", "cases", [], [[]], [10**9], {}]
@@ -138,6 +139,7 @@ def test_any_damage_to_the_bytes(files, at, dropped, added):
         ("window", ["settings", "ports", "low"], [3.0], "an action with bounds"),
         ("window", ["settings", "depth"], 10**9, "depth is 1000000000"),
         ("cases", ["settings", "q", "levels"], 10**9, "levels is 1000000000"),
+        ("cases", ["settings", "q", "levels"], 4, "shapes"),
         ("plant", ["settings", "survey", "substeps"], 10**15, "substeps is"),
     ],
 )
@@ -168,6 +170,11 @@ def test_a_refusal_from_further_in_names_the_file_too(files):
 def test_a_header_of_another_form_is_damage(files, header):
     with pytest.raises(dw.FileError, match="damaged"):
         files["window"].load(safetensors.numpy.save({}, {"dualwire": header}))
+
+
+def test_the_bytes_in_memory_are_those_of_the_file(files):
+    saved = files["plant"]
+    assert to_bytes(from_bytes(saved.content, saved.plant)) == saved.content
 
 
 def test_a_pipe_is_not_waited_for(tmp_path):

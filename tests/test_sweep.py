@@ -42,11 +42,10 @@ def lab(tmp_path, monkeypatch):
     lab = SimpleNamespace(costs=[3.0, 1.0, 2.0], broken=[0.0] * 3, raises={}, trained=[], scored=[])
 
     def controller(seed, plant):
-        return SimpleNamespace(
-            seed=seed,
-            training=SimpleNamespace(faults=[]),
-            save=lambda path: _store.write(path, plant, {}, {"seed": seed}),
-        )
+        return SimpleNamespace(seed=seed, plant=plant, training=SimpleNamespace(faults=[]))
+
+    def from_bytes(content, plant):
+        return controller(_store.decode(content, plant, "run")[1]["seed"], plant)
 
     def train(plant, seed, progress, **settings):
         if seed in lab.raises:
@@ -69,10 +68,9 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.setattr(job, "train", train)
     monkeypatch.setattr(job, "evaluate", evaluate)
     monkeypatch.setattr("dualwire._sweep.sweep.processes", inline)
-    monkeypatch.setattr(
-        "dualwire._sweep.result.load",
-        lambda path, plant: controller(_store.read(path, plant)[1]["seed"], plant),
-    )
+    monkeypatch.setattr(job, "to_bytes", lambda each: _store.encode(each.plant, {}, {"seed": each.seed}))
+    monkeypatch.setattr(job, "from_bytes", from_bytes)
+    monkeypatch.setattr("dualwire._sweep.result.from_bytes", from_bytes)
     return lab
 
 

@@ -155,15 +155,14 @@ class Controller:
 
     def save(self, path: StrPath) -> None:
         """Write the controller to one file, without its belief. A failure leaves an old file whole."""
-        settings = {
-            "q": self._agent.q.settings,
-            **self._encoder.settings,
-            "training": dataclasses.asdict(self.training),
-        }
-        _store.write(path, self._plant, self._learned, settings)
+        _store.write(path, self._plant, self._learned, self._settings())
 
     def __repr__(self) -> str:
         return f"Controller({listing(self._inputs)} -> {listing(self._ports.actions)}; {self.training})"
+
+    def _settings(self) -> dict[str, Any]:
+        training = dataclasses.asdict(self.training)
+        return {"q": self._agent.q.settings, **self._encoder.settings, "training": training}
 
     def _observer(self, wanted: str) -> Observer:
         if not isinstance(self._encoder, Observer):
@@ -190,7 +189,24 @@ def load(path: StrPath, plant: Plant | None = None, **options: Any) -> Controlle
 
     A file holds no code, so an option of `train` that was a function must be given again.
     """
-    arrays, settings = _store.read(path, plant)
+    return _restore(path, _store.read(path, plant), plant, options)
+
+
+def to_bytes(controller: Controller) -> bytes:
+    """What `save` would write."""
+    return _store.encode(controller._plant, controller._learned, controller._settings())
+
+
+def from_bytes(content: bytes, plant: Plant) -> Controller:
+    """`load`, for a file that holds `content`."""
+    name = "The controller's file"
+    return _restore(name, _store.decode(content, plant, name), plant, {})
+
+
+def _restore(
+    path: StrPath, contents: _store.Contents, plant: Plant | None, options: dict[str, Any]
+) -> Controller:
+    arrays, settings = contents
     with _store.interpreting(path):
         encoder = (
             Window.restore(settings)
@@ -200,7 +216,6 @@ def load(path: StrPath, plant: Plant | None = None, **options: Any) -> Controlle
         training = typed(Training, settings["training"])
         restore = METHODS[training.method].restore
         check_options(load, restore, training.method, options)
-        saved.check_grid(encoder, settings["q"], arrays)
         agent = Agent(encoder, restore(encoder.view, settings["q"], **options))
         saved.check_shapes(agent, arrays)
         return Controller(agent, arrays, training)

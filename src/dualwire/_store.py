@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 
 from dualwire._base.errors import DualwireError, FileError, InvalidType, InvalidValue, brief
@@ -25,12 +24,40 @@ _CONTROLLER, _PROBE = "controller/", "probe/"
 _MOST_DIFFERENCES_SHOWN = 6
 _MOST_BYTES = 2_000_000_000
 
+type Contents = tuple[dict[str, np.ndarray], dict[str, Any]]
+"""A controller's arrays and its JSON settings."""
+
 
 def write(
     path: StrPath, plant: Plant | None, arrays: Mapping[str, np.ndarray], settings: Mapping[str, Any]
 ) -> None:
-    """Save a controller's arrays and JSON settings, with the fingerprint of the plant it was trained on."""
+    """Save what `encode` gives."""
+    path, content = as_path(path), encode(plant, arrays, settings)
+    _check_size(path, len(content))
+    write_whole(path, content)
+
+
+def read(path: StrPath, plant: Plant | None) -> Contents:
+    """What `write` was given, if the file is whole and `plant` is the same."""
     path = as_path(path)
+    if not isinstance(plant, Plant | None):
+        raise InvalidType(f"plant must be the dw.Plant that was trained on, but got {brief(plant)}.")
+    with reporting("read", path):
+        check_regular(path)
+        with path.open("rb") as file:
+            start, size = file.read(64), path.stat().st_size
+    # The metadata comes first, so even a file that was cut short shows whether it is one of ours.
+    if f'"__metadata__":{{"{_KEY}"'.encode() not in start:
+        reason = "dualwire did not write it, or its first bytes are damaged" if start else "it is empty"
+        raise FileError(f"{path} is not a saved controller: {reason}.")
+    _check_size(path, size)
+    with reporting("read", path):
+        content = path.read_bytes()
+    return decode(content, plant, path)
+
+
+def encode(plant: Plant | None, arrays: Mapping[str, np.ndarray], settings: Mapping[str, Any]) -> bytes:
+    """The file of a controller's arrays and JSON settings, with the fingerprint of its plant."""
     declared, probes = (None, {}) if plant is None else fingerprint.take(plant)
     # safetensors copies an array's memory as it lies, whatever the strides.
     tensors = {
@@ -41,17 +68,12 @@ def write(
     # The checksum is of the values as they will be read back.
     header = json.loads(_json({"format": FORMAT, "plant": declared, "settings": dict(settings)}))
     header["checksum"] = checksum(header, tensors)
-    content = safetensors.numpy.save(tensors, metadata={_KEY: _json(header)})
-    _check_size(path, len(content))
-    write_whole(path, content)
+    return safetensors.numpy.save(tensors, metadata={_KEY: _json(header)})
 
 
-def read(path: StrPath, plant: Plant | None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    """The arrays and settings that `write` was given, if the file is whole and `plant` is the same."""
-    path = as_path(path)
-    if not isinstance(plant, Plant | None):
-        raise InvalidType(f"plant must be the dw.Plant that was trained on, but got {brief(plant)}.")
-    header, tensors = _open(path)
+def decode(content: bytes, plant: Plant | None, path: StrPath) -> Contents:
+    """What `encode` was given, if `content` is whole and `plant` is the same. Messages call it `path`."""
+    header, tensors = _parse(content, path)
     with interpreting(path):
         declared, settings = header["plant"], header["settings"]
         if plant is None and declared is not None:
@@ -88,25 +110,14 @@ def interpreting(path: StrPath) -> Iterator[None]:
         ) from error
 
 
-def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with reporting("read", path):
-        check_regular(path)
-        with path.open("rb") as file:
-            start, size = file.read(64), path.stat().st_size
-    # The metadata comes first, so even a file that was cut short shows whether it is one of ours.
-    if f'"__metadata__":{{"{_KEY}"'.encode() not in start:
-        reason = "dualwire did not write it, or its first bytes are damaged" if start else "it is empty"
-        raise FileError(f"{path} is not a saved controller: {reason}.")
-    _check_size(path, size)
-
+def _parse(content: bytes, path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
-        with reporting("read", path), safetensors.safe_open(path, framework="numpy") as saved:
-            header = json.loads(saved.metadata()[_KEY])
-            newer = header["format"] > FORMAT
-            tensors = {} if newer else {name: saved.get_tensor(name) for name in saved.keys()}  # noqa: SIM118
-            whole = newer or header.pop("checksum", None) == checksum(header, tensors)
-    except DualwireError:
-        raise
+        # safetensors gives the metadata only of a file on the disk. It is JSON, after its own length.
+        end = 8 + int.from_bytes(content[:8], "little")
+        header = json.loads(json.loads(content[8:end])["__metadata__"][_KEY])
+        newer = header["format"] > FORMAT
+        tensors = {} if newer else dict(sorted(safetensors.numpy.load(content).items()))
+        whole = newer or header.pop("checksum", None) == checksum(header, tensors)
     except Exception as error:
         raise FileError(f"{path} is truncated or damaged. Copy it or save it again.") from error
 
@@ -120,7 +131,7 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with interpreting(path):
         for name, array in tensors.items():
             # An empty array takes no room in the file, however long its other axes are.
-            if array.dtype.kind not in "biuf" or math.prod(filter(None, array.shape)) > size:
+            if array.dtype.kind not in "biuf" or math.prod(filter(None, array.shape)) > len(content):
                 raise ValueError(f"{name} has the type {array.dtype} and the shape {array.shape}")
     return header, tensors
 

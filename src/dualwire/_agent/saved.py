@@ -10,10 +10,9 @@ import jax
 import numpy as np
 
 from dualwire._agent.agent import Agent
-from dualwire._agent.encoder import Encoder
 from dualwire._base.process import own_settings
 from dualwire._base.sizes import MOST_SUBSTEPS
-from dualwire._base.typed import as_kind, typed
+from dualwire._base.typed import typed
 from dualwire._model.survey import Survey
 
 
@@ -38,11 +37,3 @@ def check_shapes(agent: Agent, arrays: Mapping[str, np.ndarray]) -> None:
     wires = shapes[1][-1]
     if shapes != [(1, wires, count), (1, wires), (1,), (1,)]:
         raise ValueError(f"its arrays give wires of the shapes {shapes}")
-
-
-def check_grid(encoder: Encoder, q: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """Refuse a grid of actions that the file has no values for, before it is built."""
-    if "levels" in q and as_kind("levels", int, q["levels"]) ** len(encoder.ports.actions) != len(
-        arrays["values"]
-    ):
-        raise ValueError(f"levels is {q['levels']}")

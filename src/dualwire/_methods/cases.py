@@ -9,6 +9,7 @@ import numpy as np
 from dualwire._agent.encoder import View
 from dualwire._agent.q import Stage, Start
 from dualwire._base.errors import InvalidValue, positive_number, share, whole_number
+from dualwire._base.typed import as_kind
 from dualwire._methods.cases_loop import PILOT, Loop
 from dualwire._methods.cases_q import CaseQ
 from dualwire._methods.cases_stream import streamed
@@ -24,7 +25,10 @@ _MOST_VALUES = 2**24
 
 
 def restore(view: View, settings: dict[str, Any]) -> CaseQ:
-    """The Q of a saved controller."""
+    """The Q of a saved controller. A grid that training would have refused is not built."""
+    levels = as_kind("levels", int, settings["levels"])
+    if levels < 2 or levels ** len(view.low) > _MOST_CANDIDATES:
+        raise ValueError(f"levels is {levels}")
     return CaseQ(view, **settings)
 
 

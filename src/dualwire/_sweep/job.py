@@ -2,19 +2,17 @@
 
 import dataclasses
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from dualwire._base.errors import InvalidValue, TrainingError, TrainingWarning
-from dualwire._controller import Controller
+from dualwire._controller import from_bytes, to_bytes
 from dualwire._evaluate import evaluate
 from dualwire._sweep.parcel import Parcel
-from dualwire._sweep.result import Score, from_bytes
+from dualwire._sweep.result import Score
 from dualwire._train import train
 
 CORES = 2
@@ -68,17 +66,10 @@ def perform(job: Job) -> Outcome:
                 )
             except TrainingError as error:
                 return Outcome(error=str(error))
-            saved = job.saved or _to_bytes(controller)
+            saved = job.saved or to_bytes(controller)
             if job.on is None:
                 found = evaluate(controller, plant, job.episodes, job.draws)
             else:
                 with job.on.open() as plant:
                     found = evaluate(controller, plant, job.episodes, job.draws)
         return Outcome(saved, Score.of(found, plant.risk), tuple(controller.training.faults))
-
-
-def _to_bytes(controller: Controller) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "controller.safetensors")
-        controller.save(path)
-        return path.read_bytes()

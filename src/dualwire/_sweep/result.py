@@ -3,12 +3,11 @@
 import dataclasses
 import functools
 import math
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from dualwire._base.errors import InvalidValue, TrainingError, listing
-from dualwire._controller import Controller, load
+from dualwire._controller import Controller, from_bytes
 from dualwire._plant.plant import Plant
 from dualwire._trials.results import Evaluation
 
@@ -117,11 +116,3 @@ def choose(runs: Iterable[Run]) -> Run | None:
 def _rank(run: Run) -> tuple[float, float]:
     assert run.score is not None
     return (run.score.excess, run.score.cost) if math.isfinite(run.score.cost) else (math.inf, math.inf)
-
-
-def from_bytes(saved: bytes, plant: Plant) -> Controller:
-    """The controller whose file holds `saved`."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "controller.safetensors")
-        path.write_bytes(saved)
-        return load(path, plant)
