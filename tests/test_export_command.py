@@ -5,6 +5,7 @@ import importlib.util
 import json
 import re
 import runpy
+import sys
 
 import numpy as np
 import pytest
@@ -108,6 +109,16 @@ def test_what_cannot_be_exported_or_shrunk_is_refused_by_name(controller, tmp_pa
         dw.export_onnx(cases, tmp_path / "model.onnx")
     with pytest.raises(dw.InvalidType, match="dw.train or dw.load"):
         dw.shrink(controller.plant)
+
+
+def test_a_model_may_go_into_the_new_folder_for_c(command, home, monkeypatch):
+    for name in ("export_c", "export_onnx"):
+        monkeypatch.setattr(dw, name, lambda *_: None)
+    assert command("--c", "new", "--onnx", "new/model.onnx").exit_code == 0
+
+    monkeypatch.setattr(dw, "export_c", lambda *_: pytest.fail("The work began."))
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert "pip install onnx" in command("--c", "new", "--onnx", "new/model.onnx").stderr
 
 
 def test_a_missing_package_is_named(controller, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from dualwire.cli import examples, export, identify, judge, sweep, train
+from dualwire.cli.usage import Command
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -32,11 +33,15 @@ def main(
     """Train controllers that learn about their plant while they control it."""
 
 
-app.command()(train.train)
-app.command()(sweep.sweep)
-app.command()(judge.evaluate)
-app.command()(judge.report)
-app.command()(export.export)
-app.command()(identify.identify)
-app.command("reproduce")(examples.reproduce_paper)
-app.command()(examples.gallery)
+for _name, _function in (
+    ("train", train.train),
+    ("sweep", sweep.sweep),
+    ("evaluate", judge.evaluate),
+    ("report", judge.report),
+    ("export", export.export),
+    ("identify", identify.identify),
+    ("reproduce", examples.reproduce_paper),
+    ("gallery", examples.gallery),
+):
+    # Without a short help, the list of commands cuts a long line short.
+    app.command(_name, cls=Command, short_help=_function.__doc__)(_function)

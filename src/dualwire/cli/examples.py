@@ -25,7 +25,7 @@ def reproduce_paper(
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Repeat a paper's experiments, and write figures and a table of results."""
+    """Repeat a paper's experiments, and write its figures and table."""
     folder = output or Path(paper)
     with working():
         table = reproduce(paper, folder, seed)

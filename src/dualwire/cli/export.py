@@ -7,13 +7,12 @@ import typer
 
 import dualwire as dw
 from dualwire._base.errors import InvalidValue
+from dualwire._base.extras import require
 from dualwire._base.files import check_writable
 from dualwire.cli.common import (
-    EpisodesOption,
     FileArgument,
     JsonOption,
     PlantArgument,
-    SeedOption,
     finite,
     loaded,
     print_json,
@@ -39,14 +38,18 @@ def export(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also save the shrunk controller, to a new file.")
     ] = None,
-    episodes: EpisodesOption = 1000,
-    seed: SeedOption = 0,
+    episodes: Annotated[
+        int, typer.Option(min=1, metavar="N", help="With --width, the episodes to judge the result on.")
+    ] = 1000,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="With --width, the seed of all random draws.")
+    ] = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Write a saved controller, filter and all, as C or ONNX."""
     with working():
         _check(folder, model, name, width, save)
-        with loaded(plant, file, None, model) as (controller, _):
+        with loaded(plant, file, None, None) as (controller, _):
             shrunk = None if width is None else dw.shrink(controller, width, seed=seed, episodes=episodes)
             controller = shrunk.controller if shrunk else controller
             footprint = dw.export_c(controller, folder, name) if folder else None
@@ -81,6 +84,8 @@ def _check(folder: Path | None, model: Path | None, name: str, width: int | None
     if not folder and not model:
         raise InvalidValue("Say what to write: --c FOLDER or --onnx FILE.")
     outputs = [folder, *c.check_destination(folder, name)] if folder else []
+    if model:
+        require("onnx")
     if model and not (folder and model.parent == folder and not folder.exists()):
         onnx_model.check_destination(model)
     if save:

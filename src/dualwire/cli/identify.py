@@ -9,7 +9,6 @@ import dualwire as dw
 from dualwire._base.errors import FileError, InvalidValue
 from dualwire.cli.common import (
     JsonOption,
-    PlantArgument,
     check_output,
     column_of,
     finite,
@@ -20,7 +19,12 @@ from dualwire.cli.resolve import resolve
 
 
 def identify(
-    plant: PlantArgument,
+    plant: Annotated[
+        str,
+        typer.Argument(
+            metavar="PLANT", help="A gallery name, file.py (its variable `plant`) or file.py:name."
+        ),
+    ],
     log: Annotated[Path, typer.Argument(metavar="LOG", help="A CSV or Parquet file of one run.")],
     column: Annotated[
         list[str] | None,

@@ -33,25 +33,28 @@ def evaluate(
     on: OnOption = None,
     episodes: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help="How many to run. [default: 1000, or 100 of gym:ID]"),
+        typer.Option(min=1, metavar="N", help="How many episodes to run. [default: 1000, or 100 of gym:ID]"),
     ] = None,
     seed: SeedOption = 0,
-    baselines: Annotated[
-        bool, typer.Option(help="Compare with the baselines, which are trained on first use and then kept.")
-    ] = True,
+    alone: Annotated[
+        bool,
+        typer.Option(
+            "--no-baselines", help="Skip the baselines, which are trained on first use and then kept."
+        ),
+    ] = False,
     csv: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the controller's trajectories.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Simulate a saved controller, and print its cost beside the baselines'."""
+    """Simulate a saved controller, and compare it with the baselines."""
     with working(), loaded(plant, file, on, csv) as (controller, tried):
         if isinstance(tried.subject, Path):
             raise InvalidValue("A log cannot be simulated. Give a plant or gym:ID with --on.")
         plant_given = isinstance(tried.subject, dw.Plant)
         episodes = episodes or (1000 if plant_given else 100)
         comparison = (
-            dw.compare(controller, tried.plant, episodes, seed) if baselines and plant_given else None
+            dw.compare(controller, tried.plant, episodes, seed) if plant_given and not alone else None
         )
         result = (
             comparison["controller"] if comparison else dw.evaluate(controller, tried.subject, episodes, seed)

@@ -31,7 +31,7 @@ def sweep(
         str | None,
         typer.Option(metavar="PLANT", help="Judge all runs on this plant. [default: each on its own]"),
     ] = None,
-    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="How many to judge a run on.")] = 1000,
+    episodes: Annotated[int, typer.Option(min=1, metavar="N", help="Episodes to judge each run on.")] = 1000,
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Local processes. [default: one for two cores]")
     ] = None,
@@ -44,7 +44,7 @@ def sweep(
     option: OptionOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train many seeds of one plant or of several, and choose the best."""
+    """Train many seeds of one or more plants, and choose the best."""
     with working():
         if len(set(plants)) < len(plants):
             raise InvalidValue("A PLANT is given twice. For more runs of it, raise --seeds.")

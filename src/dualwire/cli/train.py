@@ -33,7 +33,7 @@ EffortOption = Annotated[float, typer.Option(metavar="X", help="Scales the train
 MethodOption = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="wires, backprop-wires, memory-wires, advantage-wires or cases. [default: wires]"
+        metavar="NAME", help="wires, advantage-wires, backprop-wires, cases or memory-wires. [default: wires]"
     ),
 ]
 StepsOption = Annotated[float | None, typer.Option(metavar="N", help="Caps the decisions of experience.")]
@@ -75,7 +75,7 @@ def train(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a controller from a plant, an environment or a log, and save it."""
+    """Train a controller from a plant, an environment or a log."""
     with working(), resolve(plant) as found:
         default = Path(f"{found.name}.safetensors")
         check_output(output or unused(default), [found])
