@@ -48,6 +48,14 @@ EVERYWHERE = {
     "clip": lambda x: jnp.clip(x, -0.5, x[0]),
     "powers": lambda x: x**3 + x**-2 + x**0,
     "integers": lambda x: x.astype(np.int32) // 2 + (x > 0).sum(),
+    "integers by zero": lambda x: jnp.stack(
+        [f(x.astype(np.int32), x[::-1].astype(np.int32)) for f in (lax.div, lax.rem)]
+    ),
+    "integers that wrap": lambda x: jnp.stack(
+        [(50 * x).astype(np.int8) * np.int8(3), x.astype(np.int32).astype(np.uint16) - np.uint16(1)]
+    ),
+    "extremes of truths": lambda x: (x > 0).max() ^ (x < 2).min(),
+    "nearly idle": lambda x: jnp.log(abs(x) + 1e-300) + abs(x) * (1 - 1e-8) / (1 + 1e-8),
     "logic": lambda x: jnp.where(x > 0, x < 1, (x == -1) ^ (x < 0).any()) | (x > 2).all(),
     "lookup": lambda x: jnp.asarray(TABLE)[(2 * x).astype(np.int32)],
     "lookup with fill": lambda x: jnp.take(x, (2 * x).astype(np.int32)),
@@ -135,6 +143,7 @@ def test_onnx_computes_what_jax_does(expected):
         (lambda x: lax.while_loop(lambda x: x[0] < 9, jnp.exp, x), "`while`"),
         (lambda x: jnp.abs(jnp.exp(1j * x)), "complex"),
         (lambda x: x.at[x[0].astype(int)].set(0.0), "index varies"),
+        (lambda x: x.at[1].apply(jnp.cos), "apply"),
     ],
 )
 def test_an_operation_without_a_rule_is_refused_with_its_line(function, words):

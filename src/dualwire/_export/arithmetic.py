@@ -27,8 +27,14 @@ def held_as(dtype: Any) -> np.dtype[Any]:
 
 def compute(graph: Graph, eqn: Any, operands: list[Value]) -> Value:
     """The result of an equation of a jaxpr."""
+    return _wrapped(graph, _computed(graph, eqn, operands), eqn.outvars[0].aval.dtype)
+
+
+def _computed(graph: Graph, eqn: Any, operands: list[Value]) -> Value:
     name, params, result = eqn.primitive.name, eqn.params, eqn.outvars[0].aval
     kind = held_as(result.dtype)
+    if kind == BOOL:
+        name = {"reduce_max": "reduce_or", "reduce_min": "reduce_and"}.get(name, name)
     if name in _REDUCE and (kind == BOOL) == (_REDUCE[name] in LOGIC):
         if not operands[0].size:
             return graph.constant(np.full(result.shape, REDUCTIONS[_REDUCE[name]]), kind)
@@ -45,16 +51,16 @@ def compute(graph: Graph, eqn: Any, operands: list[Value]) -> Value:
     if name in ARITHMETIC:
         numbers = [_cast(graph, x, DOUBLE if kind == BOOL else kind) for x in operands]
         found = _cast(graph, graph.apply(name, *numbers), kind)
-        return _whole(graph, found, result.dtype) if name == "div" else found
+        if name in ("div", "rem") and result.dtype.kind in "iu":
+            # In XLA, dividing by 0 gives -1, and leaves all as the remainder.
+            by_zero = graph.apply("eq", numbers[1], graph.constant(0))
+            if name == "div":
+                return select(graph, by_zero, _whole(graph, found, result.dtype), graph.constant(-1))
+            return select(graph, by_zero, found, numbers[0])
+        return found
 
     match name:
         case "convert_element_type":
-            if (
-                result.dtype.kind in "iu"
-                and result.dtype.itemsize < 4
-                and eqn.invars[0].aval.dtype.kind in "iu"
-            ):
-                raise Unsupported(f"integers of type {result.dtype}, which wrap around. Write that with %")
             found = _cast(graph, operands[0], kind)
             return _whole(graph, found, result.dtype) if eqn.invars[0].aval.dtype.kind == "f" else found
         case "iota":
@@ -84,6 +90,15 @@ def _whole(graph: Graph, x: Value, dtype: np.dtype[Any]) -> Value:
     x = graph.apply("min", graph.apply("max", x, least), most)
     below = select(graph, graph.apply("lt", x, zero), zero, graph.apply("ceil", x))
     return select(graph, graph.apply("gt", x, zero), below, graph.apply("floor", x))
+
+
+def _wrapped(graph: Graph, x: Value, dtype: np.dtype[Any]) -> Value:
+    """`x` wrapped around into the range of a narrow integer type. Indices are `int32`, and are spared."""
+    if dtype.name not in ("int8", "int16", "uint8", "uint16", "uint32"):
+        return x
+    least, span = graph.constant(np.iinfo(dtype).min), graph.constant(256.0**dtype.itemsize)
+    turns = graph.apply("floor", graph.apply("div", graph.apply("sub", x, least), span))
+    return graph.apply("sub", x, graph.apply("mul", turns, span))
 
 
 def _rows(x: Value, inner: Sequence[int], batch: Sequence[int]) -> Value:

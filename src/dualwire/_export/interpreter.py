@@ -19,8 +19,8 @@ from dualwire._export.moves import MOVES, Unsupported, select
 from dualwire._export.nodes import DOUBLE, Program, pruned
 
 _CALLS = {
-    **dict.fromkeys(("jit", "checkpoint", "remat", "remat2"), "jaxpr"),
-    **dict.fromkeys(("call", "closed_call", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
+    **dict.fromkeys(("jit", "remat2"), "jaxpr"),
+    **dict.fromkeys(("eval_jaxpr", "custom_jvp_call", "custom_vjp_call"), "call_jaxpr"),
 }
 _JAX, _OURS = (str(Path(file).parent / "_") for file in (jax.__file__, Path(__file__).parent))
 """How the paths of the two libraries' private modules begin."""

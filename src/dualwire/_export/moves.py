@@ -78,6 +78,8 @@ def _gather(graph: Graph, x: Value, indices: Value, **params: Any) -> Value:
 def _scatter(op: str | None, graph: Graph, x: Value, indices: Value, updates: Value, **params: Any) -> Value:
     if (fixed := graph.known(indices)) is None:
         raise Unsupported("`.at[index]` to change an element whose index varies. Write it with jnp.where")
+    if not op and params["update_jaxpr"] is not None:
+        raise Unsupported("`.at[index].apply`. Write it with `.at[index].set`")
     if not updates.size:
         return x
     if op and graph.dtype(x) == np.bool:

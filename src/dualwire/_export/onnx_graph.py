@@ -50,9 +50,13 @@ class _Writer:
     def _compute(self, node: Node) -> str:
         if node.op in OPERATIONS:
             # ONNX broadcasts a single number.
-            views = (
+            views = [
                 View(source, index[: 1 if source.size == 1 else None]) for source, index in node.operands
-            )
+            ]
+            if node.op in ("add", "sub", "mul", "div") and any(map(_nearly_neutral, views)):
+                # ONNX Runtime would drop this operation as idle, unless the constant adds an axis.
+                rows = (View(v.node, v.elements[None]) if _nearly_neutral(v) else v for v in views)
+                return self._reshaped(self._elementwise(node, *map(self.read, rows)), (node.size,))
             return self._elementwise(node, *map(self.read, views))
         first, *others = map(self.read, node.operands)
         match node.op:
@@ -140,6 +144,14 @@ class _Writer:
         if (key := (numbers.dtype, numbers.shape, numbers.tobytes())) not in self.constants:
             self.constants[key] = numpy_helper.from_array(numbers, next(self._fresh))
         return self.constants[key].name
+
+
+def _nearly_neutral(view: View) -> bool:
+    """Whether it is one constant that single precision would round to 0 or 1."""
+    if view.node.op != "constant" or view.elements.size > 1:
+        return False
+    number = float(view.node.data[view.elements.item()])
+    return 0 < abs(number) < 1e-44 or 0 < abs(number - 1) < 1e-7
 
 
 def _declared(name: str, dtype: np.dtype[Any], size: int) -> onnx.ValueInfoProto:
