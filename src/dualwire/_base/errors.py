@@ -50,11 +50,12 @@ class TrainingError(DualwireError, RuntimeError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped training. `controller` is the best so far, or None if nothing had been learned."""
+    """Ctrl-C stopped training."""
 
     def __init__(self, controller: Any = None) -> None:
         super().__init__(controller)
         self.controller = controller
+        """The best so far, or None if nothing had been learned."""
 
     def __str__(self) -> str:
         if self.controller is None:

@@ -29,6 +29,7 @@ class Identification:
     """What a log says about a plant's unknowns. Print it for a summary."""
 
     params: Mapping[str, Estimate]
+    """The estimate of each unknown param."""
     rms: Mapping[str, float]
     """For each logged reading, the error of a free-running simulation with the best fit."""
     rms_ahead: Mapping[str, float]
@@ -40,6 +41,7 @@ class Identification:
     widening: float
     """The largest factor by which a standard deviation was widened for the errors' correlation."""
     notes: tuple[str, ...]
+    """What to know about the fit beside its numbers, in sentences."""
     _before: Plant
     _changes: Mapping[str, Any]
     _record: Record

@@ -16,11 +16,13 @@ class Log:
     """
 
     reading_names: tuple[str, ...]
+    """In the order of the columns of `readings`."""
     action_names: tuple[str, ...]
+    """In the order of the columns of `actions`."""
     low: np.ndarray
-    """(action,)"""
+    """(action,): the lower bounds."""
     high: np.ndarray
-    """(action,)"""
+    """(action,): the upper bounds."""
     readings: np.ndarray
     """(row, reading), with NaN for a missing one."""
     actions: np.ndarray

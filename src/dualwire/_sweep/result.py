@@ -7,19 +7,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dualwire._base.errors import InvalidValue, TrainingError, listing
+from dualwire._base.figures import Figures, summary
+from dualwire._base.text import aligned
 from dualwire._controller import Controller, from_bytes
 from dualwire._plant.plant import Plant
 from dualwire._trials.results import Evaluation
 
 
 @dataclasses.dataclass(frozen=True)
-class Score:
+class Score(Figures):
     """The figures of an `Evaluation`."""
 
-    cost: float
-    stderr: float
-    failure_rate: float
-    violations: dict[str, float]
     excess: float
     """The sum of the violations' shares beyond the plant's `risk`."""
 
@@ -29,10 +27,7 @@ class Score:
         return cls(found.cost, found.stderr, found.failure_rate, found.violations, excess)
 
     def __str__(self) -> str:
-        error = f" +/- {self.stderr:.2g}" if math.isfinite(self.stderr) else ""
-        failures = f", {self.failure_rate:.1%} of episodes fail" if self.failure_rate else ""
-        broken = (f", {name!r} broken on {share:.2%}" for name, share in self.violations.items() if share)
-        return f"cost {self.cost:.5g}{error}{failures}{''.join(broken)}" + " (over risk)" * (self.excess > 0)
+        return summary(self) + " (over risk)" * (self.excess > 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +35,9 @@ class Run:
     """One seed of one variant."""
 
     variant: str
+    """The name of its plant."""
     seed: int
+    """The one that `train` was given."""
     score: Score | None
     """On the draws that choose among the runs, which flatter the winner. None if training failed."""
     error: str | None
@@ -48,6 +45,7 @@ class Run:
     faults: tuple[str, ...]
     """What training's own check warned of."""
     file: Path | None
+    """Where the controller is kept, if the sweep has a folder and training did not fail."""
     resumed: bool
     """Whether an earlier sweep trained it."""
     _saved: bytes | None = dataclasses.field(repr=False)
@@ -89,12 +87,12 @@ class Sweep:
 
     def __repr__(self) -> str:
         several = len({run.variant for run in self.runs}) > 1
-        labels = [f"{run.variant}, " * several + f"seed {run.seed}" for run in self.runs]
-        width = max(map(len, labels))
-        lines = [
-            f"{label:{width}}  {run.score or f'failed: {run.error}'}"
-            for label, run in zip(labels, self.runs, strict=True)
-        ]
+        lines = aligned(
+            [
+                (f"{run.variant}, " * several + f"seed {run.seed}", str(run.score or f"failed: {run.error}"))
+                for run in self.runs
+            ]
+        )
         lines.append("")
         for name, run in self.winners.items():
             lines.append(f"Best{f' of {name}' * several}: seed {run.seed}. On further draws, {run.confirmed}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dualwire._base.errors import listing
+from dualwire._base.figures import Figures
 
 if TYPE_CHECKING:
     import pandas
@@ -19,12 +20,17 @@ class Trajectories:
     """Arrays (episode, decision) by name. They are NaN once an episode has failed."""
 
     states: dict[str, np.ndarray]
+    """The true states."""
     readings: dict[str, np.ndarray]
+    """What the sensors gave. A missing reading is NaN."""
     setpoints: dict[str, np.ndarray]
+    """What came with each reading."""
     actions: dict[str, np.ndarray]
+    """As they were applied."""
     params: dict[str, np.ndarray]
     """The true values of the unknowns."""
     constraints: dict[str, np.ndarray]
+    """Their values, each of which should be at most 0."""
     estimates: dict[str, np.ndarray]
     """The means of the controller's belief about each state and unknown. A baseline has none."""
     sds: dict[str, np.ndarray]
@@ -56,23 +62,17 @@ class Trajectories:
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Figures):
     """What `evaluate` found."""
 
-    cost: float
-    """The mean over the episodes."""
-    stderr: float
-    """The standard error of that mean."""
-    failure_rate: float
-    """The share of episodes that left the limits."""
-    violations: dict[str, float]
-    """For each constraint, the share of decisions on which it is broken."""
     episodes: int
+    """How many were run."""
     costs: np.ndarray
     """Of each episode."""
     params: dict[str, np.ndarray]
     """The true values at the start of each episode."""
     trajectories: Trajectories
+    """The signals at each decision. If there are very many episodes, only the first are kept."""
 
     def __repr__(self) -> str:
         shares = ", ".join(f"{name!r}: {share:.3g}" for name, share in self.violations.items())

@@ -3,19 +3,17 @@
 import dataclasses
 import math
 
+from dualwire._base.figures import Figures, summary
+
 UNCHECKED = "training was interrupted before its closing check"
 
 
 @dataclasses.dataclass(frozen=True)
-class Training:
+class Training(Figures):
     """The closing check on fresh draws, and the work that came before it. A log allows no check: NaN."""
 
-    cost: float
-    stderr: float
-    failure_rate: float
-    violations: dict[str, float]
-    """For each constraint, the share of decisions on which it is broken."""
     method: str
+    """The name of the method that trained it."""
     steps: int
     """The decisions that it learned from."""
     effort: float
@@ -34,7 +32,4 @@ class Training:
             return f"{self.steps:,} steps, and then interrupted"
         if math.isnan(self.cost):
             return f"{self.steps:,} steps, too few to try a whole episode"
-        error = f" ± {self.stderr:.2g}" if math.isfinite(self.stderr) else ""
-        failures = f", {self.failure_rate:.1%} of episodes fail" if self.failure_rate else ""
-        broken = (f", {name!r} broken on {share:.2%}" for name, share in self.violations.items() if share)
-        return f"cost {self.cost:.5g}{error}{failures}{''.join(broken)}"
+        return summary(self)

@@ -14,6 +14,7 @@ import typer
 
 import dualwire as dw
 from dualwire._base.errors import DualwireError, FileError, TrainingError
+from dualwire._base.figures import Figures, summary
 from dualwire._base.files import check_writable
 from dualwire.cli.resolve import Resolved, resolve
 
@@ -87,22 +88,20 @@ def unused(path: Path) -> Path:
     return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
 
 
-def score(found: dw.Training | dw.Evaluation | dw.Score) -> Mapping[str, object]:
+def score(found: Figures) -> Mapping[str, object]:
+    """The figures for JSON."""
     figures = finite(cost=found.cost, stderr=found.stderr, failure_rate=found.failure_rate)
     return {**figures, "violations": found.violations}
 
 
 def finite(**figures: float) -> Mapping[str, float | None]:
-    """The figures for JSON, which has no NaN or infinity."""
+    """Numbers for JSON, which has no NaN or infinity."""
     return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
 
 
-def describe(found: dw.Training | dw.Evaluation) -> str:
-    if math.isnan(found.cost) and isinstance(found, dw.Training):
-        return str(found)
-    error = f" +/- {found.stderr:.2g}" if math.isfinite(found.stderr) else ""
-    broken = "".join(f", {name!r} broken on {share:.2%}" for name, share in found.violations.items())
-    return f"cost {found.cost:.5g}{error}, failure rate {100 * found.failure_rate:.3g}%{broken}"
+def describe(found: Figures) -> str:
+    """The figures in words. A training that has none says why."""
+    return str(found) if isinstance(found, dw.Training) else summary(found)
 
 
 def print_json(result: object) -> None:
