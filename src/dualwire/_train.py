@@ -1,8 +1,7 @@
 """`train`: from a plant, an environment or a log to a checked controller."""
 
 import dataclasses
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
@@ -10,33 +9,24 @@ from typing import Any
 import numpy as np
 
 from dualwire._agent.q import Stage, Start
-from dualwire._base.errors import (
-    Interrupted,
-    InvalidType,
-    InvalidValue,
-    brief,
-    listing,
-    whole_number,
-)
+from dualwire._base.errors import Interrupted, InvalidType, InvalidValue, brief, listing, whole_number
 from dualwire._base.options import check_options
 from dualwire._base.process import one_blas_thread
 from dualwire._base.progress import Show, progress_bar
 from dualwire._base.sizes import require_effort
 from dualwire._controller import Controller, require_controller
 from dualwire._logs.log import Log
-from dualwire._methods import METHODS, method_name
+from dualwire._methods import METHODS, method_name, stages
 from dualwire._plant.plant import Plant
 from dualwire._sources.lanes import is_environment, lanes_of
 from dualwire._sources.live import Live
 from dualwire._sources.logged import Logged
 from dualwire._sources.source import Source
 from dualwire._trials.check import Checker
-from dualwire._trials.training import UNCHECKED, Training
-from dualwire._trials.world import World, study
+from dualwire._trials.training import UNCHECKED
+from dualwire._trials.world import study
 
 _KEEPING = "Keeping the best so far. Ctrl-C again stops at once"
-_CAREFUL = {"explore": 0.0, "jitter": 0.05}
-"""How the papers' methods explore when they go on from a start, on what may be a live rig."""
 
 
 def train(
@@ -73,15 +63,6 @@ def train(
     check_options(train, METHODS[method].learn, method, options)
     first = None if start is None else Start(start._agent, start._learned)
 
-    def stages(world: World | Source, steps: int | None) -> Iterator[Stage]:
-        careful = _CAREFUL if first and method != "wires" and isinstance(world, Live) else {}
-        for index, stage in enumerate(
-            METHODS[method].learn(world, rng, effort, steps, first, **careful | options)
-        ):
-            if first and index == 0 and stage.steps and isinstance(world, World):
-                yield stage._replace(learned=first.learned, steps=0, contender=True)
-            yield stage
-
     with ExitStack() as stack:
         show = stack.enter_context(progress_bar(progress))
         if isinstance(source, Plant):
@@ -89,23 +70,25 @@ def train(
             show("Studying the plant", None)
             world = study(source)
             checker = Checker(world, rng, bool(start))
-            controller = _on_plant(checker, stages(world, steps), show, method, effort)
+            learning = stages(method, world, rng, effort, steps, first, options)
+            controller = _on_plant(checker, learning, show, method, effort)
         else:
             stream = (
                 Logged(source, steps, first, window)
                 if isinstance(source, Log)
                 else Live(stack.enter_context(lanes_of(source)), rng, steps, first, window)
             )
-            controller = _on_stream(stream, stages(stream, stream.allowance), show, method, float(effort))
+            learning = stages(method, stream, rng, effort, stream.allowance, first, options)
+            controller = _on_stream(stream, learning, show, method, float(effort))
         show(f"Trained: {controller.training}", 1.0)
     return controller
 
 
 def _on_plant(
-    checker: Checker, stages: Iterable[Stage], show: Show, method: str, effort: float
+    checker: Checker, learning: Iterable[Stage], show: Show, method: str, effort: float
 ) -> Controller:
     try:
-        checker.follow(stages, show, "Training")
+        checker.follow(learning, show, "Training")
         learned, training = checker.best(method, effort)
         with ThreadPoolExecutor(1) as worker:
             # Its step compiles during the closing check.
@@ -121,22 +104,21 @@ def _on_plant(
     raise Interrupted(Controller(checker.agent, learned, dataclasses.replace(training, faults=[UNCHECKED])))
 
 
-def _on_stream(stream: Source, stages: Iterable[Stage], show: Show, method: str, effort: float) -> Controller:
+def _on_stream(
+    stream: Source, learning: Iterable[Stage], show: Show, method: str, effort: float
+) -> Controller:
     last = None
     try:
         with one_blas_thread:
-            for last in stages:
+            for last in learning:
                 show("Training", last.done)
         assert last is not None
         return Controller(*stream.close(last, method, effort))
     except KeyboardInterrupt:
         if last is None or not last.done:
             raise Interrupted from None
-    # No check follows: the environment may be a rig that the user wants to stop.
     show(_KEEPING, None)
-    unknown, steps = math.nan, round(last.done * stream.allowance)
-    training = Training(unknown, unknown, unknown, {}, method, steps, effort * last.done, [], [UNCHECKED])
-    raise Interrupted(Controller(stream._agent(last), last.learned, training))
+    raise Interrupted(Controller(*stream.interrupted(last, method, effort)))
 
 
 def _method(method: str | None, start: Controller | None) -> str:

@@ -1,6 +1,7 @@
 """What an environment and a log have in common, for a learner."""
 
 import abc
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from dualwire._agent.q import Learned, Stage, Start, Transition
 from dualwire._agent.window import Window
 from dualwire._base.errors import InvalidValue, whole_number
 from dualwire._base.numerics import Array
-from dualwire._trials.training import Training
+from dualwire._trials.training import UNCHECKED, Training
 
 type Observe = Callable[[Any, Array], Array]
 """From a belief and the decision's number to observations (episode, feature). It is traced."""
@@ -46,6 +47,12 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def close(self, last: Stage, method: str, effort: float) -> tuple[Agent, Learned, Training]:
         """The controller to keep, and how training ended."""
+
+    def interrupted(self, last: Stage, method: str, effort: float) -> tuple[Agent, Learned, Training]:
+        """`close`, after Ctrl-C. No check follows: the source may be a rig that the user wants to stop."""
+        unknown, steps = math.nan, round(last.done * self.allowance)
+        training = Training(unknown, unknown, unknown, {}, method, steps, effort * last.done, [], [UNCHECKED])
+        return self._agent(last), last.learned, training
 
     def _meet(self, readings: np.ndarray) -> None:
         """Take note of the range of `readings` (row, reading)."""
