@@ -8,6 +8,7 @@ from dualwire._base.sizes import LONGEST_HORIZON, MOST_SIGNALS, MOST_SUBSTEPS, r
 from dualwire._distributions import Choice, Continuous, Distribution, support
 from dualwire._plant.arguments import check_function, check_known
 from dualwire._plant.devices import Action
+from dualwire._plant.equations import SIGNALS
 
 if TYPE_CHECKING:
     from dualwire._plant.plant import Plant
@@ -17,7 +18,6 @@ _MOST_COMBINATIONS = 128
 _MOST_COVARIANCES = 2_000_000
 _MOST_PARAMS = 10_000
 _MOST_DELAYS = 2_000
-_FUNCTIONS = {"ode": "xup", "step": "xup", "sensors": "xp", "constraints": "xup", "final_cost": "xp"}
 
 
 def check_declared(plant: Plant, has_dt: bool) -> None:
@@ -95,9 +95,9 @@ def _check_functions(plant: Plant, has_dt: bool) -> None:
         raise InvalidValue("Plant needs dynamics: ode (the time derivative) or step (the next state).")
     if plant.ode is not None and not has_dt:
         raise InvalidValue("A plant with an ode needs dt, the time between decisions.")
-    check_function("cost", plant.cost, "xup")
-    if callable(plant.sensor_noise):
-        check_function("sensor_noise", plant.sensor_noise, "xp")
-    for name, signals in _FUNCTIONS.items():
-        if (function := getattr(plant, name)) is not None:
+    for name, signals in SIGNALS.items():
+        function = getattr(plant, name)
+        # The cost is required, and the sensors' noise may be a mapping.
+        given = callable(function) if name == "sensor_noise" else function is not None
+        if given or name == "cost":
             check_function(name, function, signals)

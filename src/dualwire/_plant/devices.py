@@ -41,13 +41,8 @@ class Action:
             raise InvalidValue(
                 f"Action's delay must be at most {_LONGEST_DELAY} decisions, not {delay}. Decide less often."
             )
-        for name, value in {
-            "low": low,
-            "high": high,
-            "start": start,
-            "max_change": slew,
-            "delay": delay,
-        }.items():
+        checked = {"low": low, "high": high, "start": start, "max_change": slew, "delay": delay}
+        for name, value in checked.items():
             object.__setattr__(self, name, value)
 
     def __iter__(self) -> Iterator[float]:

@@ -19,6 +19,17 @@ type StateFunction = Callable[[Any, Any], Any]
 """A user's function of (x, p)."""
 type Vector = ArrayLike | Scalars
 
+SIGNALS = {
+    "cost": "xup",
+    "sensor_noise": "xp",
+    "ode": "xup",
+    "step": "xup",
+    "sensors": "xp",
+    "constraints": "xup",
+    "final_cost": "xp",
+}
+"""The arguments of each of a plant's functions."""
+
 
 class Equations:
     """A plant's functions on the 1-D vectors of one sample, to be batched with `vmap`.
@@ -54,6 +65,28 @@ class Equations:
         self.constraint_names = (
             () if constraints is None else self._names("constraints", constraints, "value")
         )
+        self.columns: dict[str, tuple[str, ...] | None] = {
+            "ode": self.states,
+            "step": self.states,
+            "sensors": self.readings,
+            "sensor_noise": self.readings,
+            "cost": None,
+            "constraints": self.constraint_names,
+            "final_cost": None,
+        }
+        """For each of the `outputs`, the names of its entries. A scalar has None."""
+
+    def outputs(self, x: Vector, u: Vector, p: Vector) -> dict[str, jax.Array]:
+        """All the functions at once, by the user's names for them."""
+        return {
+            "ode": self.derivative(x, u, p),
+            "step": self.jump(x, u, p),
+            "sensors": self.read(x, p),
+            "sensor_noise": self.reading_sd(x, p),
+            "cost": self.cost(x, u, p),
+            "constraints": self.constraints(x, u, p),
+            "final_cost": self.final_cost(x, p),
+        }
 
     def rates(self, x: Scalars, u: Scalars, p: Scalars) -> Scalars:
         """`derivative`, as separate numbers."""

@@ -137,16 +137,13 @@ def _other_outputs(plant: Plant, probes: _Arrays) -> Iterator[str]:
     for name, signals in (("x", equations.states), ("u", equations.actions), ("p", equations.p_names)):
         _require_shape(probes, name, (_GROUPS, _POINTS, len(signals)))
     with own_settings():
-        outputs = _compile(plant.equations)(probes["x"], probes["u"], probes["p"])
-    states, readings = plant.equations.states, plant.readings
-    columns = {"ode": states, "step": states, "sensors": readings, "sensor_noise": readings}
-    columns["constraints"] = plant.equations.constraint_names
+        outputs = _compile(equations)(probes["x"], probes["u"], probes["p"])
     for function, now in outputs.items():
         then = _require_shape(probes, function, now.shape)
         wrong = np.argwhere(~_agree(then, now))
         if len(wrong):
-            at = tuple(wrong[0])
-            output = f" for {columns[function][at[-1]]!r}" if function in columns else ""
+            at, names = tuple(wrong[0]), equations.columns[function]
+            output = f" for {names[at[-1]]!r}" if names else ""
             yield f"{function} gave {then[at]:.15g}{output} at a probe point and now gives {now[at]:.15g}"
 
 
@@ -173,20 +170,8 @@ def _agree(then: np.ndarray, now: np.ndarray) -> np.ndarray:
 
 
 def _compile(equations: Equations) -> _Outputs:
-    """All the functions at once, by the user's names for them, on arrays of groups of points."""
-
-    def one(x: jax.Array, u: jax.Array, p: jax.Array) -> dict[str, jax.Array]:
-        return {
-            "ode": equations.derivative(x, u, p),
-            "step": equations.jump(x, u, p),
-            "sensors": equations.read(x, p),
-            "sensor_noise": equations.reading_sd(x, p),
-            "cost": equations.cost(x, u, p),
-            "constraints": equations.constraints(x, u, p),
-            "final_cost": equations.final_cost(x, p),
-        }
-
-    batched = jax.jit(jax.vmap(jax.vmap(one)))
+    """The equations' `outputs`, on arrays of groups of points."""
+    batched = jax.jit(jax.vmap(jax.vmap(equations.outputs)))
     return lambda x, u, p: jax.device_get(batched(x, u, p))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dualwire._base.compiling import Compiled, holding
 from dualwire._base.errors import InvalidValue
 from dualwire._distributions import Choice, Continuous, Distribution
-from dualwire._plant.equations import Equations
+from dualwire._plant.equations import SIGNALS, Equations
 
 _DRAWS = 48
 
@@ -34,26 +34,16 @@ def probe(
     u = _actions([list(bounds) for bounds in actions.values()], count, rng)
     past = np.column_stack([np.roll(u, 1, axis=0), np.linspace(0, horizon - 1, count).round()])
 
-    def run(seed: jax.Array, u: jax.Array, past: jax.Array) -> tuple[jax.Array, ...]:
+    def run(
+        seed: jax.Array, u: jax.Array, past: jax.Array
+    ) -> tuple[jax.Array, jax.Array, dict[str, jax.Array]]:
         values = jnp.stack(
             [q.from_normal(seed[i]) if isinstance(q, Continuous) else seed[i] for i, q in enumerate(priors)]
         )
         x, p = values[: len(states)], jnp.concatenate([values[len(states) :], past])
-        return (
-            x,
-            p,
-            equations.derivative(x, u, p),
-            equations.jump(x, u, p),
-            equations.read(x, p),
-            equations.reading_sd(x, p),
-            equations.cost(x, u, p)[None],
-            equations.final_cost(x, p)[None],
-            equations.constraints(x, u, p),
-        )
+        return x, p, equations.outputs(x, u, p)
 
-    x, p, rate, jump, reading, sd, cost, final, slack = Compiled(jax.vmap(holding(run)), hasty=True)(
-        seeds, u, past
-    )
+    x, p, outputs = Compiled(jax.vmap(holding(run)), hasty=True)(seeds, u, past)
 
     shown = [
         i
@@ -62,15 +52,9 @@ def probe(
     ]
     state, action = ("x", equations.states, x), ("u", equations.actions, u)
     param = ("p", tuple(equations.p_names[i] for i in shown), p[:, shown])
-    for function, outputs, values, inputs in (
-        ("ode", equations.states, rate, (state, action, param)),
-        ("step", equations.states, jump, (state, action, param)),
-        ("sensors", equations.readings, reading, (state, param)),
-        ("sensor_noise", equations.readings, sd, (state, param)),
-        ("cost", None, cost, (state, action, param)),
-        ("constraints", equations.constraint_names, slack, (state, action, param)),
-        ("final_cost", None, final, (state, param)),
-    ):
+    for function, columns in equations.columns.items():
+        values = outputs[function][:, None] if columns is None else outputs[function]
+        inputs = (state, action, param) if "u" in SIGNALS[function] else (state, param)
         wrong = ~np.isfinite(values) | ((values < 0) & (function == "sensor_noise"))
         if wrong.any():
             row, column = np.argwhere(wrong)[0]
@@ -79,7 +63,7 @@ def probe(
                 for signal, names, table in inputs
                 for name, value in zip(names, table[row], strict=True)
             )
-            output = "" if outputs is None else f" for {outputs[column]!r}"
+            output = "" if columns is None else f" for {columns[column]!r}"
             raise InvalidValue(_complaint(function, float(values[row, column]), f"{output} at {point}"))
 
 
