@@ -65,7 +65,7 @@ def test_saved_forms_give_the_clean_values(saved, content):
 @pytest.mark.parametrize("title", ["", "Tank 3\n\n", "Tank,\n"])
 def test_a_file_without_a_header_keeps_its_first_row(saved, title):
     table = read_table(saved(title + "1.5,2\n,-0.25\n1200,4"), [0, 1])
-    assert (table.columns, table.time, len(table)) == ((), None, 3)
+    assert (table.time, len(table)) == (None, 3)
     assert_array_equal([table[0], table[1]], VALUES)
 
 
@@ -215,7 +215,7 @@ def test_frames_and_parquet_keep_their_types(tmp_path, parquet, index):
     if parquet:
         source.to_parquet(source := tmp_path / "run.PARQUET")
     table = read_table(source, NAMES, labels=["run", "id"], flags=["fell"], time="when")
-    assert table.columns == column_names(source) == ("Level", "flow", "run", "id", "fell", "when")
+    assert column_names(source) == ("Level", "flow", "run", "id", "fell", "when")
     assert_array_equal([table["level"], table["flow"], table.time], [*VALUES, [0, 3600, 7200]])
     assert_array_equal([table["run"], table["id"], table["fell"]], [[0, 1, 0], [0, 1, 0], [0, 0, 1]])
     with pytest.raises(dw.InvalidValue, match="number in row 0 .*'when'"):

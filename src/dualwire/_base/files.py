@@ -43,6 +43,12 @@ def write_together(contents: Mapping[Path, str | bytes]) -> None:
                 temporary.unlink()
 
 
+def make_folder(folder: Path) -> None:
+    """Make `folder` and its parents, unless they are there."""
+    with reporting("make the folder", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
 def check_writable(path: StrPath) -> None:
     """Raise now what `write_whole` would raise later for this path. Nothing is changed or left behind."""
     path = as_path(path)

@@ -18,7 +18,7 @@ from dualwire._identify.result import Identification
 from dualwire._identify.schedule import schedule
 from dualwire._identify.scoring import Problem
 from dualwire._identify.unknowns import Unknowns
-from dualwire._logs.table import Column
+from dualwire._logs.sheet import Column
 from dualwire._plant.plant import Plant, require_plant
 
 __all__ = ["Identification", "identify"]

@@ -9,7 +9,8 @@ from dualwire._base.errors import InvalidType, InvalidValue, UnknownName, brief,
 from dualwire._base.numerics import wrap
 from dualwire._identify.dynamics import Dynamics
 from dualwire._logs.checks import beyond
-from dualwire._logs.table import Column, Table, read_table
+from dualwire._logs.sheet import Column, first_true
+from dualwire._logs.table import Table, read_table
 from dualwire._plant.arguments import check_known
 from dualwire._plant.plant import Plant
 
@@ -104,8 +105,7 @@ def _columns(plant: Plant, setpoints: list[str], given: object) -> dict[str, Col
 
 
 def _refuse(table: Table, column: Column, wrong: np.ndarray, fault: str) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
+    if (row := first_true(wrong)) is not None:
         raise InvalidValue(f"{table[column][row]:g}, in {table.place(row, column)}, {fault}.")
 
 

@@ -18,8 +18,6 @@ from dualwire._logs.sheet import Column, Place, Sheet, as_column
 from dualwire._logs.text import TextSheet
 from dualwire._logs.times import Guess, Times
 
-__all__ = ["Column", "Table", "column_names", "episodes", "read_table"]
-
 _TIME = re.compile(r"(t|time|timestamp|datetime|time_?(s|sec|ms|min|h))\s*([(\[].*)?", re.IGNORECASE)
 _PARQUET = (".parquet", ".parq", ".pq")
 
@@ -28,8 +26,6 @@ _PARQUET = (".parquet", ".parq", ".pq")
 class Table:
     """`table[column]` is an array with one entry a row, for each column as it was asked for."""
 
-    columns: tuple[str, ...]
-    """All names in the header. Without a header there are none."""
     time: np.ndarray | None
     clocks: Callable[[], Iterator[tuple[str, np.ndarray]]]
     """The guessed columns that hold times, by name. One that runs backwards raises when it is reached."""
@@ -122,7 +118,7 @@ def read_table(
             if (times := guess.result(*runs())) is not None:
                 yield guess.name, times
 
-    return Table(sheet.header, clocks[0].result(*runs()) if clocks else None, guessed, arrays, rows, sheet)
+    return Table(clocks[0].result(*runs()) if clocks else None, guessed, arrays, rows, sheet)
 
 
 def episodes(

@@ -11,7 +11,7 @@ import filelock
 
 from dualwire import _store
 from dualwire._base.errors import FileError, InvalidValue
-from dualwire._base.files import check_writable, reporting, write_whole
+from dualwire._base.files import check_writable, make_folder, reporting, write_whole
 from dualwire._sweep.parcel import Variant, importable
 
 _ADVICE = "To sweep afresh, choose another folder or delete {}."
@@ -25,9 +25,8 @@ def file_of(folder: Path, name: str, seed: int) -> Path:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Make the folder if need be, and keep other sweeps out of it."""
+    make_folder(folder)
     with ExitStack() as stack:
-        with reporting("make the folder", folder):
-            folder.mkdir(parents=True, exist_ok=True)
         with reporting("write in", folder):
             try:
                 stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
@@ -41,8 +40,7 @@ def resume(
 ) -> dict[int, bytes]:
     """The runs that are kept, by seed, if they are of this plant and settings, and the rest can be kept."""
     own, record = folder / name, {**settings, "dualwire": version("dualwire")}
-    with reporting("make the folder", own):
-        own.mkdir(exist_ok=True)
+    make_folder(own)
     # Runs beyond `seeds` count too, or the folder would come to hold runs of two kinds.
     if found := sorted(own.glob("seed-*.safetensors")):
         _require_settings(own, record)

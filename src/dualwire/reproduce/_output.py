@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from dualwire._base.colours import COLOURS
-from dualwire._base.files import check_writable, reporting
+from dualwire._base.files import check_writable, make_folder, reporting
 
 Cell = str | int | float | None
 Table = list[dict[str, Cell]]
 """Rows of values by column name. A row may leave out a column."""
 
-"""Okabe and Ito's, which colour-blind readers can tell apart. Lines take them in this order."""
 GREY = "#666666"
 """For references, such as an optimum or a limit."""
 _PANEL = (4.2, 3.2)
@@ -24,8 +23,7 @@ _DOTS_PER_INCH = 110
 
 def prepare_folder(folder: Path) -> None:
     """Make `folder`, and refuse it now if the results could not be written there."""
-    with reporting("make the folder", folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     for suffix in (".md", ".csv"):
         check_writable(folder / f"results{suffix}")
 

@@ -20,7 +20,6 @@ DECISIONS = 16
 """Of each episode in one outing."""
 _LONGEST_LIFE = 20
 """In horizons."""
-"""That a plant may declare."""
 
 
 class Gatherer:

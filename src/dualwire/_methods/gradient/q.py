@@ -11,6 +11,7 @@ from dualwire._agent.encoder import View
 from dualwire._agent.q import Learned, Offer
 from dualwire._base.errors import InvalidValue, brief, number, whole_number
 from dualwire._base.numerics import Array
+from dualwire._base.sizes import require_at_most
 from dualwire._base.wires import interpolate
 from dualwire._belief.belief import Belief
 from dualwire._learner.network import Weights
@@ -51,9 +52,7 @@ class GradientQ(abc.ABC):
     ) -> None:
         self.view, self.horizon, self.finite = view, horizon, finite
         self.discount = 1.0 if finite else 1 - 1 / max(horizon, 2)
-        self.wires = whole_number("wires", wires, 2)
-        if self.wires > _MOST_WIRES:
-            raise InvalidValue(f"wires must be at most {_MOST_WIRES}, but got {self.wires}.")
+        self.wires = require_at_most("wires", whole_number("wires", wires, 2), _MOST_WIRES)
         self.smoothing = _smoothing(smoothing, self.wires)
         """Each wire's, or None if they are learned."""
         self.approximator = Approximator(approximator, len(view.names), self.wires, len(view.low))
