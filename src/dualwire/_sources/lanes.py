@@ -93,7 +93,7 @@ class Lanes:
                 f"{self._low} to {self._high}. Match them with gymnasium.wrappers.RescaleAction."
             )
 
-    def reset(self, seed: int) -> np.ndarray:
+    def reset(self, seed: int | None) -> np.ndarray:
         """The first readings (lane, reading). Gymnasium seeds lane i with `seed` + i."""
         self._over = np.zeros(self.count, bool)
         return self._rows(self.env.reset(seed=seed)[0])

@@ -16,6 +16,7 @@ from dualwire._base.numerics import Array
 from dualwire._base.sizes import require_at_most
 from dualwire._sources import episodes
 from dualwire._sources.lanes import Lanes
+from dualwire._sources.runaway import Leash
 from dualwire._sources.source import Act, Gather, Observe, Source
 from dualwire._trials.results import standard_error
 from dualwire._trials.training import Training
@@ -26,6 +27,8 @@ _MOST_STEPS = 100_000_000
 _CHECK, _CONTEST = 0.04, 0.2
 """The share of the budget that the closing check takes: alone, and when it has a start to beat."""
 _POINTS = 10
+_LOST = 10.0
+"""How many times their ordinary range the readings of a closing episode may reach."""
 
 
 class _Check(NamedTuple):
@@ -35,6 +38,8 @@ class _Check(NamedTuple):
     failure_rate: float
     violations: dict[str, float]
     whole: bool
+    runaway: float
+    """The share of them that end far from anything ordinary."""
 
 
 class Live(Source):
@@ -62,12 +67,14 @@ class Live(Source):
         self._batches = max(int((_CONTEST if start else _CHECK) * each / horizon), 1)
         reserve = self._batches * self._length * self.lanes * (2 if start else 1)
         self.allowance, self._used = steps - reserve, 0
+        self._leash = Leash(lanes, steps)
         self._finished: list[tuple[Any, float]] = []
         """For each episode of training, the steps so far and its cost."""
 
     def gatherer(self, observe: Observe, act: Act) -> Gather:
         encoder, lanes, blank = self.encoder, self._lanes, self.encoder.blank
-        actions = len(encoder.ports.actions)
+        # A start holds the plant, which may be a rig that should not be reset unasked.
+        actions, step = len(encoder.ports.actions), lanes.step if self.start else self._leash.step
 
         @Compiled
         def turn(parameters: Any, packed: Array, readings: Array, noise: Array) -> Array:
@@ -88,7 +95,7 @@ class Live(Source):
             rows = []
             for each in noise:
                 before, memory = now, now[:, : len(blank)]
-                move = lanes.step(encoder.actions(memory))
+                move = step(encoder.actions(memory))
                 now = after = turn(parameters, memory, move.reading, each)
                 if move.fresh.any():
                     now = turn(parameters, np.where(move.fresh[:, None], blank, memory), move.following, each)
@@ -113,6 +120,10 @@ class Live(Source):
                 )
                 warnings.warn(message, TrainingWarning, skip_file_prefixes=LIBRARY)
                 agent, learned, found = self.start.agent, self.start.learned, before
+        faults = [f"the cost runs away in {found.runaway:.0%} of episodes"] * bool(found.runaway)
+        for fault in faults:
+            message = f"In the closing check, {fault}. The actions may be too weak, or the steps too few."
+            warnings.warn(message, TrainingWarning, skip_file_prefixes=LIBRARY)
         parts = np.array_split(np.array(self._finished), _POINTS)
         training = Training(
             cost=float(found.costs.mean()) if found.whole else math.nan,
@@ -123,6 +134,7 @@ class Live(Source):
             steps=self._lanes.steps,
             effort=effort,
             curve=[[p[-1, 0], p[:, 1].mean(), standard_error(p[:, 1])] for p in parts if len(p)],
+            faults=faults,
         )
         return agent, learned, training
 
@@ -136,6 +148,7 @@ class Live(Source):
             failure_rate=float(np.mean([run.failed for run in runs])),
             violations={name: float(np.mean(each > 0)) for name, each in values.items()},
             whole=self._length == self._lanes.horizon or all(run.finished.all() for run in runs),
+            runaway=float(np.mean([self._leash.beyond(r.costs[-1], r.readings[-1], _LOST) for r in runs])),
         )
 
     def _shortcoming(self, new: _Check, old: _Check) -> str:
@@ -152,7 +165,8 @@ class Live(Source):
     def _count(self, paid: np.ndarray, cost: np.ndarray, ended: np.ndarray) -> None:
         """Add `cost` (decision, lane) to what each lane has `paid`, and note the episodes that ended."""
         totals, banked = paid + np.nancumsum(cost, axis=0), np.zeros(self.lanes)
-        for t, lane in np.argwhere(ended & np.isfinite(cost)):
-            self._finished.append((self._used + (t + 1) * self.lanes, totals[t, lane] - banked[lane]))
+        for t, lane in np.argwhere(ended):
+            if np.isfinite(cost[t, lane]):
+                self._finished.append((self._used + (t + 1) * self.lanes, totals[t, lane] - banked[lane]))
             banked[lane] = totals[t, lane]
         paid[:], self._used = totals[-1] - banked, self._used + cost.size

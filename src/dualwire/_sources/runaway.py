@@ -1,0 +1,54 @@
+"""Cutting short the episodes of an environment that have run away.
+
+Left to go on, an unbounded plant under random actions reaches costs that are millions of times those near its
+goal. They would set the learner's scales, and nothing near the goal could be told apart.
+"""
+
+import numpy as np
+
+from dualwire._sources.lanes import Lanes, Move
+
+_OPENING = 10
+"""The decisions at the start of each episode, which show what is ordinary."""
+_FAR = 3.0
+"""How many times their ordinary range the readings may span at first. The cost may span the square of it."""
+
+
+class Leash:
+    """Steps `lanes`, which have `steps` in all.
+
+    The leash grows longer as they are used up, in case the task itself leads far from its starts.
+    """
+
+    def __init__(self, lanes: Lanes, steps: int) -> None:
+        self._lanes, self._steps = lanes, steps
+        self._age, self._lost = np.zeros(lanes.count, int), np.zeros(lanes.count, bool)
+        self._low = np.full(1 + len(lanes.ports.inputs), np.nan)
+        """The least ordinary cost, and then readings."""
+        self._high = self._low
+
+    def step(self, actions: np.ndarray) -> Move:
+        """`Lanes.step`, but a lane that has run away has no cost. Once most have, all are reset."""
+        move = self._lanes.step(actions)
+        if (opening := self._age < _OPENING).any():
+            seen = np.column_stack([move.cost, move.reading])[opening]
+            self._low = np.fmin(self._low, np.fmin.reduce(seen))
+            self._high = np.fmax(self._high, np.fmax.reduce(seen))
+        far = _FAR / (1.01 - self._lanes.steps / self._steps)
+        lost = self._lost | self.beyond(move.cost, move.reading, far) & ~move.terminal
+        if 2 * np.count_nonzero(lost) > len(lost):
+            lost[:] = True
+            move = move._replace(ended=lost, fresh=lost, following=self._lanes.reset(None))
+        self._lost, self._age = lost & ~move.ended, ~move.ended * (self._age + 1)
+        if not lost.any():
+            return move
+        return move._replace(cost=np.where(lost, np.nan, move.cost), ended=move.ended | lost)
+
+    def beyond(self, cost: np.ndarray, readings: np.ndarray, far: float) -> np.ndarray:
+        """Whether each lane's cost and one of its readings are both `far` from the ordinary."""
+        span = self._high - self._low
+        dear: np.ndarray = cost > self._low[0] + far**2 * (span[0] or np.inf)
+        if dear.any():
+            off = abs(2 * readings - self._low[1:] - self._high[1:]) > far * span[1:]
+            dear &= (off & (span[1:] > 0)).any(axis=1)
+        return dear
