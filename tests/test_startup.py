@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import dualwire as dw
 from dualwire.cli import app
@@ -63,7 +64,7 @@ def watched(folder, *arguments, **variables):
     return json.loads(result.stdout.splitlines()[-1]) | {"stderr": result.stderr}
 
 
-COMMANDS = [command.name or command.callback.__name__ for command in app.registered_commands]
+COMMANDS = [command.name for command in app.registered_commands]
 
 
 @pytest.mark.parametrize("arguments", ["--help", "--version", *(f"{name} --help" for name in COMMANDS)])
@@ -71,6 +72,15 @@ def test_help_imports_nothing_heavy(arguments):
     modules = imported("-m", "dualwire", *arguments.split())
     assert "typer" in modules
     assert not modules & (NUMERIC | UNNEEDED)
+
+
+def test_help_is_whole_and_holds_no_python_notation():
+    helps = {name: CliRunner().invoke(app, [*name.split(), "--help"]).stdout for name in ("", *COMMANDS)}
+    assert "[OPTIONS] PLANT FILE\n" in helps["export"]
+    assert "[OPTIONS] PLANT...\n" in helps["sweep"]
+    assert "[default: 1000]" in helps["report"]
+    assert "..." not in helps[""].partition("Commands:")[2]
+    assert not any(mark in text for text in helps.values() for mark in ("{", "<", ">", "None"))
 
 
 def test_the_package_and_its_errors_import_nothing_heavy():
