@@ -77,9 +77,7 @@ def trainings(monkeypatch):
 
     def train(plant, **options):
         calls.append(SimpleNamespace(plant=plant, **options))
-        training = SimpleNamespace(
-            cost=1.5, stderr=float("nan"), failure_rate=0.25, violations={}, steps=10, coverage=None
-        )
+        training = dw.Training(1.5, float("nan"), 0.25, {}, "wires", 10, 1.0, [])
         return SimpleNamespace(training=training, save=lambda path: Path(path).write_text("controller"))
 
     monkeypatch.setattr(dw, "train", train)
@@ -243,7 +241,7 @@ def test_the_default_output_never_overwrites(trainings):
     for name in ("car.safetensors", "car-2.safetensors"):
         Path(name).write_text("older")
     result = run("train", "car")
-    assert result.stdout == "car: cost 1.5, failure rate 25%\nSaved to car-3.safetensors\n"
+    assert result.stdout == "car: cost 1.5, 25% of episodes fail\nSaved to car-3.safetensors\n"
     assert "car.safetensors exists already" in result.stderr
     assert [Path(f"car{n}.safetensors").read_text() for n in ("", "-2", "-3")] == [
         "older",

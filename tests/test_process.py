@@ -83,3 +83,5 @@ def test_strict_settings_of_the_users_change_no_action():
     usual = actions()
     with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.debug_nans(True):
         np.testing.assert_array_equal(actions(), usual)
+    with jax.disable_jit(), jax.transfer_guard("disallow"), jax.default_prng_impl("rbg"):
+        np.testing.assert_array_equal(actions(), usual)

@@ -309,3 +309,10 @@ def test_the_command_explains_bad_input(arguments, message):
     result = run(*arguments, "--seeds", 2)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_an_address_from_the_environment_is_checked_too(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started."))
+    with pytest.raises(dw.InvalidValue, match="got 'local'"):
+        sweep(ray="auto")

@@ -18,7 +18,7 @@ import numpy as np
 from jax.extend import core
 
 from dualwire._base.numerics import Array
-from dualwire._base.process import own_settings
+from dualwire._base.process import calling_settings, own_settings
 
 _OPTIONS: dict[str, Any] = {
     # The arrays are small, so each program keeps to one thread, and the cores run different programs.
@@ -55,7 +55,7 @@ class Compiled[**P, R]:
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         leaves, key = _signature((args, kwargs))
         executable, numbers, tree = self._ready.get(key) or self._compile(leaves, key)
-        with jax.enable_x64(True), jax.debug_nans(False), jax.debug_infs(False):
+        with calling_settings():
             results = executable(numbers, leaves)
         return cast(R, tree.unflatten(map(np.asarray, results) if self._fetch else results))
 
@@ -165,7 +165,8 @@ def prepared(function: Callable[..., Array], *examples: np.ndarray) -> Callable[
         executable = jax.jit(function, in_shardings=cpu, out_shardings=cpu).lower(*examples).compile(_OPTIONS)
 
     def call(*arguments: np.ndarray) -> np.ndarray:
-        with jax.enable_x64(True):
+        # The rest of `calling_settings` would add a twentieth to a decision, whose result is never NaN.
+        with jax.enable_x64(True), jax.disable_jit(False), jax.transfer_guard_host_to_device("allow"):
             return np.asarray(executable(*arguments))
 
     return call

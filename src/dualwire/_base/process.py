@@ -9,15 +9,28 @@ from threadpoolctl import threadpool_limits
 
 
 @contextmanager
-def own_settings() -> Iterator[None]:
-    """JAX as the library needs it, in this thread alone. NaN is a missing reading, and no error."""
+def calling_settings() -> Iterator[None]:
+    """JAX as a compiled program needs it, in this thread alone. NaN is a missing reading, and no error."""
     with (
         jax.enable_x64(True),
+        jax.disable_jit(False),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.transfer_guard_host_to_device("allow"),
+    ):
+        yield
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """JAX as tracing needs it, in this thread alone."""
+    with (
+        calling_settings(),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
         jax.default_matmul_precision("highest"),  # A GPU would otherwise round to 10 bits.
-        jax.debug_nans(False),
-        jax.debug_infs(False),
+        jax.default_prng_impl("threefry2x32"),
+        jax.threefry_partitionable(True),
     ):
         yield
 

@@ -17,7 +17,9 @@ class Estimate:
     """What the controller believes about one state or unknown."""
 
     mean: float
+    """In the plant's own units."""
     sd: float
+    """The standard deviation, likewise."""
     probs: np.ndarray | None = None
     """For a `Choice`, the probabilities of its values, in their order."""
 

@@ -11,7 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from dualwire._base.errors import FileError, InvalidType, InvalidValue, brief
-from dualwire._base.files import StrPath, as_path, check_folder, check_writable, reporting, write_together
+from dualwire._base.files import (
+    StrPath,
+    as_path,
+    check_folder,
+    check_writable,
+    make_folder,
+    reporting,
+    write_together,
+)
 from dualwire._controller import Controller
 from dualwire._export.c_source import Source, literal
 from dualwire._export.footprint import Footprint
@@ -70,8 +78,7 @@ def export_c(controller: Controller, folder: StrPath, name: str = "controller") 
         "zip": zip,
     }
     texts = [templates.get_template(f"{template}.jinja").render() for template in _FILES]
-    with reporting("make the folder", paths[0].parent):
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
+    make_folder(paths[0].parent)
     write_together({path: _stamp(text) + text for path, text in zip(paths, texts, strict=True)})
     return footprint
 

@@ -34,9 +34,13 @@ class Footprint:
     """Bytes on a Cortex-M4F, with libm. Only `constants` and `state` are exact; the rest errs upwards."""
 
     constants: int
+    """The weights and other tables, in flash."""
     code: int
+    """The instructions, in flash."""
     state: int
+    """What is kept between decisions, in RAM."""
     stack: int
+    """The most that a decision takes, in RAM."""
 
     @classmethod
     def of(cls, source: Source, state: int) -> Footprint:

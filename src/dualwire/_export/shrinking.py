@@ -24,8 +24,11 @@ class Shrunk:
     """The smaller controller, and how it and the original did on the same draws."""
 
     controller: Controller
+    """The smaller one."""
     before: Evaluation
+    """Of the original."""
     after: Evaluation
+    """Of the smaller one."""
 
     @property
     def gap(self) -> Gap:

@@ -33,7 +33,9 @@ class Gap(NamedTuple):
     """The mean of one contender's cost less another's, episode by episode, and its standard error."""
 
     mean: float
+    """Positive where the first is dearer."""
     stderr: float
+    """That of the paired differences."""
 
     @classmethod
     def between(cls, one: Evaluation, other: Evaluation) -> Gap:
@@ -56,8 +58,11 @@ class Verdict:
     """Whether the simulation speaks for the controller."""
 
     level: Literal["good", "doubtful", "poor"]
+    """The verdict in a word."""
     headline: str
+    """The verdict in a sentence."""
     reasons: tuple[str, ...]
+    """What it rests on."""
 
     def __str__(self) -> str:
         return " ".join([self.headline, *self.reasons])
@@ -76,6 +81,7 @@ class Comparison(Mapping[str, Evaluation]):
     ) -> None:
         """`trained_on` is given if it is another plant."""
         self.plant = plant
+        """The plant on which all were run."""
         self._results, self._training, self._least = results, training, least
         self._as_trained, self._priors = trained_on is None, (trained_on or plant).params
 

@@ -19,7 +19,7 @@ from dualwire._logs.text import TextSheet
 from dualwire._logs.times import Guess, Times
 
 _TIME = re.compile(r"(t|time|timestamp|datetime|time_?(s|sec|ms|min|h))\s*([(\[].*)?", re.IGNORECASE)
-_PARQUET = (".parquet", ".parq", ".pq")
+PARQUET = (".parquet", ".parq", ".pq")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -147,7 +147,7 @@ def _open(source: object, wanted: Sequence[str]) -> Sheet:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
     with reporting("read", path):
         check_regular(path)
-    return ParquetSheet(path) if path.suffix.lower() in _PARQUET else TextSheet(path, wanted)
+    return ParquetSheet(path) if path.suffix.lower() in PARQUET else TextSheet(path, wanted)
 
 
 def _positions(sheet: Sheet, columns: Sequence[Column]) -> list[int]:

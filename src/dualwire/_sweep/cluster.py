@@ -1,7 +1,10 @@
 """Workers on a Ray cluster."""
 
 import logging
+import os
+import signal
 import socket
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -42,7 +45,10 @@ def cluster(address: str) -> Iterator[Pool]:
     with ExitStack() as stack:
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
-            _connect(address)
+            if threading.current_thread() is threading.main_thread():  # There, Ray takes this signal over.
+                stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            # Ray would obey the variable unchecked, and might start a cluster of its own.
+            _connect(os.environ.get("RAY_ADDRESS") or address if address == "auto" else address)
         try:
             yield run
         finally:

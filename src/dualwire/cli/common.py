@@ -14,7 +14,7 @@ import typer
 
 import dualwire as dw
 from dualwire._base.errors import DualwireError, FileError, TrainingError
-from dualwire._base.figures import Figures, summary
+from dualwire._base.figures import Figures
 from dualwire._base.files import check_writable
 from dualwire.cli.resolve import Resolved, resolve
 
@@ -24,7 +24,8 @@ INTERRUPTED = 130
 PlantArgument = Annotated[
     str,
     typer.Argument(
-        metavar="PLANT", help="A gallery name, file.py (its variable `plant`), file.py:name, gym:ID or a log."
+        metavar="PLANT",
+        help="A gallery name, file.py (its variable `plant`), file.py:name, gym:ID, minari:ID or a log.",
     ),
 ]
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A controller trained on PLANT.")]
@@ -97,11 +98,6 @@ def score(found: Figures) -> Mapping[str, object]:
 def finite(**figures: float) -> Mapping[str, float | None]:
     """Numbers for JSON, which has no NaN or infinity."""
     return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
-
-
-def describe(found: Figures) -> str:
-    """The figures in words. A training that has none says why."""
-    return str(found) if isinstance(found, dw.Training) else summary(found)
 
 
 def print_json(result: object) -> None:

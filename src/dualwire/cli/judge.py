@@ -9,6 +9,7 @@ import typer
 
 import dualwire as dw
 from dualwire._base.errors import InvalidValue
+from dualwire._base.figures import summary
 from dualwire._base.files import write_whole
 from dualwire.cli.common import (
     EpisodesOption,
@@ -17,7 +18,6 @@ from dualwire.cli.common import (
     OnOption,
     PlantArgument,
     SeedOption,
-    describe,
     finite,
     loaded,
     print_json,
@@ -67,7 +67,7 @@ def evaluate(
         run = {"plant": plant, "file": str(file), "on": on, "seed": seed, "episodes": episodes}
         print_json({**run, **score(result), **(_judgement(comparison) if comparison else {})})
     else:
-        typer.echo(f"{on or plant}: {describe(result)} (episodes: {episodes})")
+        typer.echo(f"{on or plant}: {summary(result)} (episodes: {episodes})")
         if comparison:
             typer.echo(f"\n{comparison}")
 

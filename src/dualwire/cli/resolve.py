@@ -42,7 +42,7 @@ def resolve(argument: str) -> Iterator[Resolved]:
     The file's folder is on the import path until the block ends, since the plant's functions may
     import its siblings when they are called.
     """
-    from dualwire._logs.table import _PARQUET
+    from dualwire._logs.table import PARQUET
 
     if argument in dw.gallery.PLANTS:
         yield Resolved(dw.gallery.PLANTS[argument](), argument, None)
@@ -52,7 +52,7 @@ def resolve(argument: str) -> Iterator[Resolved]:
     if kind in ("gym", "minari") and rest:
         yield Resolved(rest if kind == "gym" else Path(rest), re.sub(r"[^\w.-]", "-", rest), None)
         return
-    if Path(argument).suffix.lower() in _TEXT_LOGS + _PARQUET:
+    if Path(argument).suffix.lower() in _TEXT_LOGS + PARQUET:
         yield Resolved(Path(argument), Path(argument).stem, Path(argument))
         return
 

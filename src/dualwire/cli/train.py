@@ -18,7 +18,6 @@ from dualwire.cli.common import (
     SeedOption,
     check_output,
     column_of,
-    describe,
     load,
     print_json,
     score,
@@ -106,7 +105,7 @@ def train(
             {**run, **score(check), **({} if check.coverage is None else {"coverage": check.coverage})}
         )
     else:
-        typer.echo(f"{plant}: {describe(check)}")
+        typer.echo(f"{plant}: {check}")
         typer.echo(f"Saved to {path}")
 
 
