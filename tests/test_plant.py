@@ -188,6 +188,18 @@ def test_a_start_that_can_be_within_its_limits_is_accepted(start):
     assert car(**starting_at(start, limits={"position": (0, 1)})).limits == {"position": (0.0, 1.0)}
 
 
+def test_an_angle_may_start_anywhere_in_a_turn():
+    turn = starting_at(dw.Uniform(0, 2 * math.pi), limits={"position": (-7, math.inf)}, angles=["position"])
+    assert car(**turn).angles == ("position",)
+
+
+def test_a_device_that_is_given_a_distribution_says_what_to_write():
+    with pytest.raises(dw.InvalidType, match=r"delay must be a known number, but got a Choice\. .* Padé"):
+        dw.Action(0, 1, delay=dw.Choice([2, 3, 4]))
+    with pytest.raises(dw.InvalidType, match="Sensor's sd must be a known number.* in params"):
+        dw.Sensor(dw.Uniform(1, 2))
+
+
 def test_sizes_at_their_limits_are_accepted():
     plant = car(**starting_at(dw.Choice(range(64))), horizon=1e5, limits={"velocity": (-math.inf, 0)})
     assert (plant.horizon, type(plant.horizon)) == (100_000, int)
@@ -222,6 +234,10 @@ BAD_VALUES = [
     ({"sensor_noise": lambda x, p: {"postion": 1}}, "of sensor_noise: .* Did you mean 'position'"),
     ({"limits": {"Velocity": (0, 1)}}, "^In limits: .* Did you mean 'velocity'"),
     ({"angles": ["postion"]}, "^In angles: .* Did you mean 'position'"),
+    (starting_at(dw.Uniform(-180, 180), angles=["position"]), "'position' starts at Uniform.* radians"),
+    (starting_at(dw.Normal(0, 10), angles=["position"]), "'position' starts at Normal.* radians"),
+    (starting_at(90, angles=["position"]), "'position' starts at 90.* radians"),
+    ({"limits": {"position": (-math.inf, 45)}, "angles": ["position"]}, "has the limits .* radians"),
     ({"cost": lambda x, u, p: x.postion}, "^In cost: Unknown state 'postion'. Did you mean 'position'"),
     ({"cost": lambda x, u, p: p["mas"]}, "Unknown param 'mas'. Did you mean 'mass'"),
     ({"cost": lambda x, u, p: u[1]}, "no action at index 1"),
@@ -258,6 +274,8 @@ BAD_TYPES = [
     ({"sensors": lambda x, p: {0: x.position}}, "non-empty strings"),
     ({"ode": lambda x, u, p: None}, "`return` missing"),
     ({"cost": lambda x, u, p: 1j * x.position}, "complex"),
+    ({"constraints": lambda x, u, p: {"i": abs(x.velocity) <= 8}}, r"'i' is true or .* abs\(x.current\) - 8"),
+    ({"constraints": lambda x, u, p: {"i": x.velocity, "j": True}}, "'j' is true or false"),
     ({"step": lambda x, u, p: 2 * x}, r"write jnp.asarray\(x\)"),
 ]
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dualwire._base.errors import InvalidValue, listing
 from dualwire._base.sizes import LONGEST_HORIZON, MOST_SIGNALS, MOST_SUBSTEPS, require_at_most
-from dualwire._distributions import Choice, Continuous, Distribution, support
+from dualwire._distributions import Choice, Continuous, Distribution, LogNormal, Normal, support
 from dualwire._plant.arguments import check_function, check_known
 from dualwire._plant.devices import Action
 from dualwire._plant.equations import SIGNALS
@@ -18,6 +18,8 @@ _MOST_COMBINATIONS = 128
 _MOST_COVARIANCES = 2_000_000
 _MOST_PARAMS = 10_000
 _MOST_DELAYS = 2_000
+WIDEST_ANGLE = 4 * math.pi
+"""A start or a limit beyond two turns is taken to be in degrees."""
 
 
 def check_declared(plant: Plant, has_dt: bool) -> None:
@@ -43,6 +45,7 @@ def check_traced(plant: Plant) -> None:
             other = "param" if name in plant.params else "reading"
             raise InvalidValue(f"A name cannot be both a setpoint and a {other}: rename {name!r} in one.")
     check_known("angles", plant.angles, "state or reading", dict.fromkeys([*plant.states, *plant.readings]))
+    _check_radians(plant)
 
 
 def _check_sizes(plant: Plant) -> None:
@@ -88,6 +91,35 @@ def _check_starts(plant: Plant) -> None:
         start = plant.states[name]
         if not any(low <= a <= high if a == b else max(a, low) < min(b, high) for a, b in support(start)):
             raise InvalidValue(f"The state {name!r} starts at {start}, outside its limits ({low}, {high}).")
+
+
+def _check_radians(plant: Plant) -> None:
+    """Refuse an angle that seems to be in degrees."""
+    for name, start in plant.states.items():
+        if name not in plant.angles:
+            continue
+        limits = plant.limits.get(name, ())
+        if _reach(start) > WIDEST_ANGLE:
+            problem = f"starts at {start}"
+        elif any(WIDEST_ANGLE < abs(limit) < math.inf for limit in limits):
+            problem = f"has the limits {limits}"
+        else:
+            continue
+        raise InvalidValue(
+            f"The angle {name!r} {problem}, but angles are in radians, and wrap at ±π. Convert degrees with "
+            "math.radians, or leave it out of angles if it should not wrap."
+        )
+
+
+def _reach(start: float | Distribution) -> float:
+    """How far from 0 a start may well be."""
+    match start:
+        case Normal():
+            return abs(start.mean) + 2 * start.sd
+        case LogNormal():
+            return start.median
+        case _:
+            return max(abs(end) for interval in support(start) for end in interval)
 
 
 def _check_functions(plant: Plant, has_dt: bool) -> None:

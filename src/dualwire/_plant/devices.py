@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dualwire._base.errors import InvalidValue, number, positive_number, share, whole_number
+from dualwire._base.errors import InvalidType, InvalidValue, number, positive_number, share, whole_number
 from dualwire._base.sizes import LONGEST_HORIZON, require_at_most
+from dualwire._distributions import Distribution
 
 _LONGEST_DELAY = 100
 """Each decision of dead time is one more input of the controller."""
+_UNKNOWN_DELAY = (
+    "For an unknown dead time, give the shortest as delay, and make the rest a param, such as late in the "
+    "units of dt. Add a state transit whose derivative is 2 * (u.NAME - x.transit) / p.late, and let the "
+    "dynamics use 2 * x.transit - u.NAME in place of the action. That is a Padé approximation."
+)
+_UNKNOWN = "To make it unknown, put the distribution in params, and use that in the plant's functions."
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class Action:
         start: The action before the first decision. Left out, it is the allowed value nearest 0.
         max_change: The largest change in one decision, from the action that was really applied.
         delay: The dead time, in decisions. `cost` sees the action at once, and the dynamics this much later.
+            It must be known.
     """
 
     low: float
@@ -29,6 +37,7 @@ class Action:
     delay: int = 0
 
     def __post_init__(self) -> None:
+        _require_known(self)
         low, high = number("Action's low", self.low), number("Action's high", self.high)
         if low >= high:
             raise InvalidValue(f"Action needs low < high, but got low={low:g} and high={high:g}.")
@@ -65,6 +74,7 @@ class Sensor:
     dropout: float = 0.0
 
     def __post_init__(self) -> None:
+        _require_known(self)
         object.__setattr__(self, "sd", number("Sensor's sd", self.sd))
         if self.sd < 0:
             raise InvalidValue(f"Sensor's sd cannot be negative, but got {self.sd:g}.")
@@ -73,3 +83,12 @@ class Sensor:
         object.__setattr__(self, "dropout", share("Sensor's dropout", self.dropout))
         if self.dropout == 1:
             raise InvalidValue("A Sensor with a dropout of 1 never reads. Leave it out of sensors.")
+
+
+def _require_known(device: Action | Sensor) -> None:
+    for name, value in vars(device).items():
+        if isinstance(value, Distribution):
+            raise InvalidType(
+                f"{type(device).__name__}'s {name} must be a known number, but got a {type(value).__name__}. "
+                + (_UNKNOWN_DELAY if name == "delay" else _UNKNOWN)
+            )

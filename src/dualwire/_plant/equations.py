@@ -157,6 +157,8 @@ class Equations:
                     f"but got {_described(result)}."
                 )
             names.extend(names_of(result) if isinstance(result, Signals) else result)
+            if argument == "constraints" and isinstance(result, Mapping):
+                _refuse_comparisons(result)
 
         with own_settings():
             jax.eval_shape(trace, *(np.zeros(len(n)) for n in (self.states, self.actions, self.p_names)))
@@ -168,6 +170,17 @@ class Equations:
                     f"The names that {argument} returns must be non-empty strings, not {name!r}."
                 )
         return tuple(names)
+
+
+def _refuse_comparisons(constraints: Mapping[str, object]) -> None:
+    """As a number, a condition that holds is 1, which would mean that it is broken."""
+    for name, value in constraints.items():
+        if isinstance(value, bool) or getattr(value, "dtype", None) == np.dtype(bool):
+            raise InvalidType(
+                f"The constraint {name!r} is true or false, but must be a number to keep at or below 0. "
+                "In place of abs(x.current) <= 8, write abs(x.current) - 8, and for x.level >= 2, write "
+                "2 - x.level."
+            )
 
 
 def _floats(vector: Vector) -> Scalars:

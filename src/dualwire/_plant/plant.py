@@ -45,14 +45,14 @@ class Plant:
         sensor_noise: Reading name to a standard deviation or a `Sensor`, or `(x, p)` to standard
             deviations by name; 0 for the rest.
         cost: `(x, u, p)` to the scalar paid at each decision. It is not multiplied by `dt`.
-        constraints: `(x, u, p)` to values by name, each to be kept at or below 0.
+        constraints: `(x, u, p)` to values by name, each to be kept at or below 0. They are not comparisons.
         risk: The share of decisions on which each constraint may be broken.
         horizon: Decisions in an episode.
         finite: Whether the task ends at `horizon`. If not, that is only how far ahead it matters.
         final_cost: `(x, p)` to the scalar paid on the last state. It implies `finite`.
         limits: State name to `(low, high)`. Being strictly outside after a decision fails the episode.
         failure_cost: Paid on failing. Left out, it is set so that failing never pays.
-        angles: Names of the states and readings that wrap at 2π.
+        angles: Names of the states and readings that are in radians, and wrap at ±π.
 
     Attributes:
         readings: The names of the readings, in the order that `sensors` writes them.

@@ -11,6 +11,7 @@ from dualwire._controller import Controller
 from dualwire._distributions import Bounded, Choice, Distribution, LogNormal, Normal, Uniform
 from dualwire._evaluate import contender
 from dualwire._judging.bench import Bench
+from dualwire._plant.consistency import WIDEST_ANGLE
 from dualwire._plant.plant import Plant
 from dualwire._trials.results import Evaluation
 
@@ -80,7 +81,7 @@ def stress(controller: Controller, plant: Plant, episodes: int, seed: int) -> St
     if not priors:
         return "Nothing in this plant is unknown and no start is random, so there is no prior to widen."
     try:
-        wide = {n: widened(d, plant.limits.get(n, (-math.inf, math.inf))) for n, d in priors.items()}
+        wide = {n: widened(d, _room(plant, n)) for n, d in priors.items()}
         changed = plant.replace(
             params={name: wide.get(name, value) for name, value in plant.params.items()},
             correlations=plant.correlations,
@@ -89,3 +90,10 @@ def stress(controller: Controller, plant: Plant, episodes: int, seed: int) -> St
         return Stress(priors, changed, Bench(changed).run(contender(controller), episodes, seed))
     except DualwireError as error:
         return f"The plant cannot be simulated with its priors twice as wide: {error}"
+
+
+def _room(plant: Plant, name: str) -> tuple[float, float]:
+    """The range in which a plant accepts the start of `name`."""
+    low, high = plant.limits.get(name, (-math.inf, math.inf))
+    most = WIDEST_ANGLE if name in plant.angles and name in plant.states else math.inf
+    return max(low, -most), min(high, most)
