@@ -1,6 +1,7 @@
 """The baselines against closed forms, and what a comparison says about them."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -93,7 +94,7 @@ def judged(sought, controller=None, plant=None, **training):
 
 
 def test_each_kind_of_fault_reaches_the_verdict(sought):
-    assert judged(sought).level == "good"
+    assert (judged(sought).level, len(judged(sought).reasons)) == ("good", 1)
     falling = [[0, 200.0, 1.0], [sought._training.steps / 2, 90.0, 1.0], [sought._training.steps, 45.0, 1.0]]
     behind = 1.05 * sought["adaptive"].costs
     spoiled = np.where(np.arange(EPISODES) < 3, 1e7, sought["controller"].costs)
@@ -110,6 +111,72 @@ def test_each_kind_of_fault_reaches_the_verdict(sought):
         (judged(sought, effort=0.3), "doubtful", "30% of the default effort"),
     ]:
         assert (verdict.level, reason in str(verdict)) == (level, True), verdict
+
+
+def made_up(broken=(), curve=(), effort=1.0, **costs):
+    """A comparison of 1,000 episodes with these costs, in which the `broken` ones break a constraint."""
+    results = {}
+    for name, cost in (
+        {"controller": 100.0, "fixed": 200.0, "adaptive": 150.0, "oracle": 90.0} | costs
+    ).items():
+        each, violations = np.full(1000, cost), {"hot": 0.0886 * (name in broken)}
+        results[name] = dw.Evaluation(each.mean(), 0.0, 0.0, violations, 1000, each, {}, None)
+    plant = SimpleNamespace(params={"gain": dw.Normal(0, 1)}, risk=0.01, limits={}, constraints=True)
+    training = dw.Training(0.0, 0.0, 0.0, {}, "wires", 100, effort, [[*trial, 0.0] for trial in curve])
+    return Comparison(results, plant, training, least=0.0, trained_on=None)
+
+
+@pytest.mark.parametrize(
+    ("costs", "level"),
+    [
+        ([9541, 11238, 20609, 19212, 18457], "good"),
+        ([9541, 11238, 25000, 19212, 18457], "doubtful"),
+        ([30000, 25000, 19000, 12000, 18457], "good"),
+    ],
+)
+def test_only_a_fall_to_the_last_trial_is_a_sign_of_too_little_training(costs, level):
+    assert made_up(curve=zip([0, 8, 67, 85, 100], costs, strict=True)).verdict.level == level
+
+
+def test_undertraining_is_named_once():
+    verdict = str(made_up(adaptive=80.0, effort=0.3).verdict)
+    assert (verdict.count("undertrained"), "It had 30% of the default effort." in verdict) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("adaptive", "broken", "amount", "rival"),
+    [
+        (150.0, [], 10, "controller"),
+        (92.0, [], 2, "adaptive baseline"),
+        (92.0, ["adaptive"], 10, "controller"),
+        (150.0, ["controller"], 60, "adaptive baseline"),
+        (np.nan, [], 10, "controller"),
+    ],
+)
+def test_not_knowing_is_priced_from_the_best_that_does_not_know(adaptive, broken, amount, rival):
+    finding = made_up(broken, adaptive=adaptive).findings[2]
+    assert finding.startswith(f"Not knowing still costs {amount} ")
+    assert finding.endswith(f"less than the {rival}.")
+
+
+def test_a_cheap_baseline_that_breaks_a_constraint_is_explained():
+    comparison = made_up(["lqg", "fixed"], lqg=50.0)
+    (finding,) = comparison.findings[3:]
+    assert finding.startswith("The LQG baseline pays 50")
+    assert "does not count: it breaks 'hot' on 8.9% of decisions" in finding
+    assert comparison.verdict.level == "good"
+
+
+def test_a_rare_and_vast_cost_is_told_unless_the_oracle_explains_it():
+    def verdict(*oracle):
+        own, told = (np.where(np.arange(1000) == 894, *costs) for costs in ((18460.0, 722.0), oracle))
+        return made_up(controller=own, oracle=told, fixed=2 * own, adaptive=own).verdict
+
+    told = verdict(398.0, 646.0)
+    assert told.level == "good"
+    assert "18460 in episode 894, against its mean of 739.7 and the oracle's 398" in told.reasons[1]
+    hard_draw, far_ahead = verdict(9000.0, 646.0), verdict(900.0, 50.0)
+    assert len(hard_draw.reasons) == len(far_ahead.reasons) == 1
 
 
 def test_an_undertrained_controller_is_called_so(beacon):

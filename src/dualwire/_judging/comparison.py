@@ -26,7 +26,10 @@ _SIGNIFICANT = 3.0
 _SLIGHT, _LARGE, _FALLING = 0.02, 0.1, 0.15
 """Shares of a cost: a gap worth a mention, one that condemns, and a fall late in training."""
 _LITTLE_EFFORT = 0.5
+_UNDERTRAINED = "It is undertrained"
 _MANY_FAILURES = 0.05
+_VAST = 10
+"""An episode stands out if it costs this many times what could be expected of it."""
 
 
 class Gap(NamedTuple):
@@ -62,14 +65,18 @@ class Verdict:
     headline: str
     """The verdict in a sentence."""
     reasons: tuple[str, ...]
-    """What it rests on."""
+    """What it rests on, and then any rare episodes that cost vastly more than the rest."""
 
     def __str__(self) -> str:
         return " ".join([self.headline, *self.reasons])
 
 
 class Comparison(Mapping[str, Evaluation]):
-    """Evaluations by name: "controller", "fixed", "adaptive", "oracle" and, where it exists, "lqg"."""
+    """What `compare` and `report` return: a read-only mapping from names to `Evaluation`s.
+
+    The names are "controller", "fixed", "adaptive", "oracle" and, where it exists, "lqg". So
+    `comparison["oracle"].cost` is the oracle's mean cost. Print it for the table, findings and verdict.
+    """
 
     def __init__(
         self,
@@ -79,7 +86,7 @@ class Comparison(Mapping[str, Evaluation]):
         least: float,
         trained_on: Plant | None,
     ) -> None:
-        """`trained_on` is given if it is another plant."""
+        """Not for users, who call `compare`. `trained_on` is given if it is another plant."""
         self.plant = plant
         """The plant on which all were run."""
         self._results, self._training, self._least = results, training, least
@@ -106,7 +113,10 @@ class Comparison(Mapping[str, Evaluation]):
 
     @property
     def findings(self) -> tuple[str, ...]:
-        """What adapting gained, what probing gained, and what not knowing still costs."""
+        """What adapting gained, what probing gained, and what not knowing still costs.
+
+        A further finding says why a cheaper baseline does not count, if it breaks a constraint.
+        """
         probing, ahead = self._step("Probing", "adaptive"), self.gap("oracle")
         if ahead.significant and ahead.mean > _SLIGHT * self._size(self["oracle"].cost):
             probing = (
@@ -115,23 +125,23 @@ class Comparison(Mapping[str, Evaluation]):
         if not any(
             isinstance(prior, Distribution) for prior in (*self.plant.params.values(), *self._priors.values())
         ):
-            return (
-                "No param is unknown, so there is nothing to adapt to.",
-                probing,
-            )
+            return ("No param is unknown, so there is nothing to adapt to.", probing, *self._disqualified())
         return (
             self._step("Adapting", "fixed", "adaptive"),
             probing,
-            self._step("Not knowing", "controller", "oracle"),
+            self._step("Not knowing", self._best_untold(), "oracle"),
+            *self._disqualified(),
         )
 
     @property
     def verdict(self) -> Verdict:
         """A judgement from the costs, failures and breaches, and from how training went."""
-        faults = sorted(
-            [*self._safety(), *self._rivalry(), *self._schooling()], key=lambda fault: not fault[0]
-        )
-        reasons = tuple(reason for _, reason in faults)
+        faults = [*self._safety(), *self._rivalry()]
+        if sign := self._schooling():
+            said = any(reason.startswith(_UNDERTRAINED) for _, reason in faults)
+            faults.append((False, f"{sign.capitalize()}." if said else f"It may be undertrained: {sign}."))
+        faults.sort(key=lambda fault: not fault[0])
+        reasons = (*(reason for _, reason in faults), *self._outliers())
         if any(grave for grave, _ in faults):
             return Verdict("poor", "Do not use this controller yet.", reasons)
         if faults:
@@ -141,7 +151,7 @@ class Comparison(Mapping[str, Evaluation]):
         kept += ["each constraint was kept within the risk"] * bool(self.plant.constraints)
         kept += [f"no usable baseline was clearly cheaper by {_SLIGHT:.0%} or more"]
         summary = f"In {count:,} episodes, {', '.join(kept[:-1])}{' and ' * (len(kept) > 1)}{kept[-1]}."
-        return Verdict("good", "This controller does well in simulation.", (summary,))
+        return Verdict("good", "This controller does well in simulation.", (summary, *reasons))
 
     def table(self) -> list[list[str]]:
         """The figures as text, with the headings in the first row."""
@@ -161,6 +171,33 @@ class Comparison(Mapping[str, Evaluation]):
     def _size(self, cost: float) -> float:
         """What a share of `cost` is taken of. A constant in the cost must not hide a difference."""
         return min(abs(cost), abs(cost - self._least)) or math.inf
+
+    def _usable(self, name: str) -> bool:
+        """Whether `name` holds the plant, and keeps every constraint that the controller keeps."""
+        return math.isfinite(self[name].cost) and set(self.broken(name)) <= set(self.broken("controller"))
+
+    def _best_untold(self) -> str:
+        """The better of the two that learn the unknowns. What the other pays beyond it is avoidable."""
+        usable = [name for name in ("controller", "adaptive") if self._usable(name)]
+        return min(usable, key=lambda name: (len(self.broken(name)), self[name].cost), default="controller")
+
+    def _disqualified(self) -> Iterator[str]:
+        """Baselines that are clearly cheaper than the controller, but break a constraint that it keeps."""
+        for name, found in self.items():
+            broken = [each for each in self.broken(name) if each not in self.broken("controller")]
+            gap = self.gap("controller", name)
+            if (
+                name != "oracle"
+                and broken
+                and gap.significant
+                and gap.mean > _SLIGHT * self._size(found.cost)
+            ):
+                breaches = " and ".join(f"{each!r} on {_percent(found.violations[each])}" for each in broken)
+                yield (
+                    f"The {_title(name).removeprefix('the ')} pays {with_error(*gap)} less than the "
+                    f"controller, but does not count: it breaks {breaches} of decisions, and the risk is "
+                    f"{_percent(self.plant.risk)}."
+                )
 
     def _step(self, subject: str, before: str, after: str = "controller") -> str:
         """One finding: the change in cost from `before` to `after`."""
@@ -209,13 +246,7 @@ class Comparison(Mapping[str, Evaluation]):
 
     def _rivalry(self) -> Iterator[tuple[bool, str]]:
         """The cheapest baseline that could be used in the controller's place, if it is clearly cheaper."""
-        usable = [
-            name
-            for name in self
-            if name not in ("controller", "oracle")
-            and set(self.broken(name)) <= set(self.broken("controller"))
-            and math.isfinite(self[name].cost)
-        ]
+        usable = [name for name in self if name not in ("controller", "oracle") and self._usable(name)]
         if not usable:
             return
         best = min(usable, key=lambda name: self[name].cost)
@@ -226,22 +257,40 @@ class Comparison(Mapping[str, Evaluation]):
         elif gap.significant and gap.mean > _SLIGHT * size:
             yield (
                 gap.mean > _LARGE * size,
-                f"It is undertrained: {costs}. Train with a larger effort."
+                f"{_UNDERTRAINED}: {costs}. Train with a larger effort."
                 if self._as_trained
                 else f"On this changed plant {costs}. Train on a prior that covers the change.",
             )
 
-    def _schooling(self) -> Iterator[tuple[bool, str]]:
-        """Signs in the training itself that more would help, which no baseline need show."""
+    def _schooling(self) -> str | None:
+        """A sign in the training itself that more would help, which no baseline need show."""
         training = self._training
-        earlier = [cost for steps, cost, _ in training.curve if 0 < steps <= 0.7 * training.steps]
-        best = min((cost for _, cost, _ in training.curve), default=math.nan)
         if training.effort < _LITTLE_EFFORT:
-            yield False, f"It may be undertrained: it had {_percent(training.effort)} of the default effort."
-        elif earlier and min(earlier) - best > _FALLING * self._size(best):
+            return f"it had {_percent(training.effort)} of the default effort"
+        # Not the cheapest trials: early ones are cheap if they break the constraints.
+        if earlier := [cost for steps, cost, _ in training.curve if 0 < steps <= 0.7 * training.steps]:
+            last = training.curve[-1][1]
+            if earlier[-1] - last > _FALLING * self._size(last):
+                return "its cost was still falling fast in the last third of training"
+        return None
+
+    @np.errstate(all="ignore")
+    def _outliers(self) -> Iterator[str]:
+        """Rare episodes whose cost neither the draw nor the oracle's usual lead explains."""
+        found, oracle = self["controller"], self["oracle"]
+        floor = min(self._least, found.costs.min(), oracle.costs.min())
+        own, told = found.costs - floor, oracle.costs - floor
+        lead = np.fmax(own.mean() / told.mean(), 1.0)
+        (rare,) = np.nonzero(own > _VAST * np.fmax(own.mean(), lead * told))
+        if len(rare):
+            worst = rare[own[rare].argmax()]
+            paid, theirs, mean = (
+                with_error(cost, math.nan) for cost in (found.costs[worst], oracle.costs[worst], found.cost)
+            )
             yield (
-                False,
-                "It may be undertrained: its cost was still falling fast in the last third of training.",
+                f"{len(rare):,} of the {found.episodes:,} episodes cost vastly more than the rest: the "
+                f"controller pays {paid} in episode {worst}, against its mean of {mean} and the oracle's "
+                f"{theirs} on that draw."
             )
 
 
