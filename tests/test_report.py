@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import html
+import inspect
 import io
 import os
 import re
@@ -21,7 +22,9 @@ from dualwire import _compare, _report
 from dualwire._evaluate import contender
 from dualwire._report import drawing, page
 from dualwire._report.parts import quantiles
+from dualwire._report.references import bounds
 from dualwire._report.sections import compose
+from dualwire._report.sections.beliefs import calibration
 from dualwire._report.slices import slices
 from dualwire._report.widening import stress, widened
 
@@ -172,6 +175,43 @@ def test_a_state_is_drawn_with_its_own_setpoint_limit_and_constraint(made):
     assert [each.title for each in setpoints.panels] == [f"{STATE} − {TARGET}", "setpoint wind"]
 
 
+def test_a_constraint_on_one_signal_is_a_bound_however_it_is_written(made):
+    def constraints(x, u, p):
+        return {
+            "both sides": abs(x[STATE] - 1) - 8,
+            "scaled": 1 - u[ACTION] / 0.25,
+            "curved": u[ACTION] ** 2 - 0.25,
+            "joint": x[STATE] + u[ACTION],
+            "unknown": x[STATE] - p[GAIN],
+            "slew": u[ACTION] - p.last[ACTION] - 0.1,
+        }
+
+    assert bounds(made.plant.replace(constraints=constraints), made.evidence.result) == {
+        ("states", STATE): pytest.approx([-7, 9]),
+        ("actions", ACTION): pytest.approx([0.25, -0.5, 0.5]),
+    }
+
+
+def test_the_learning_curve_stands_alone_and_may_rise(made):
+    training = dataclasses.replace(made.evidence.training, curve=[[0, 1.0, 0.1], [300, 2.0, 0.1]])
+    (chart,) = section(dataclasses.replace(made.evidence, training=training), "learning").charts
+    assert not {mark.label for mark in chart.marks} & set(BASELINES)
+    assert "rise as the constraints take hold" in chart.caption
+
+
+def test_q_is_flat_where_the_wires_agree(made):
+    first, points = made.evidence.slices[0], np.array([[4.6, 4.6], [759.0885, 759.0905]])
+    assert not first.agreed
+    agreed = first._replace(curve=points, wires=points, chosen=points[:, 0], agreed=True)
+    (chart,) = section(dataclasses.replace(made.evidence, slices=[agreed]), "q").charts
+    assert np.ptp(drawing.figure(chart).axes[0].get_ylim()) == pytest.approx(7.59, rel=0.01)
+
+
+def test_signatures_need_no_package_to_be_imported():
+    assert "DataFrame" in str(inspect.signature(dw.Trajectories.to_frame))
+    assert "Figure" in str(inspect.signature(dw.plots))
+
+
 def test_the_worst_episode_is_the_dearest(made):
     result = made.comparison["controller"]
     rows, worst = table(made.evidence, "hard-cases"), result.costs.argmax()
@@ -188,6 +228,22 @@ def test_calibration_compares_errors_with_claims(made, claim, word):
     )
     _, ratio, said = table(evidence, "calibration")[GAIN]
     assert (float(ratio), said) == (pytest.approx(1 / claim, rel=0.06), word)
+
+
+@pytest.mark.parametrize(
+    ("switch", "claim", "word"),
+    [(0.05, 0.01, "about right"), (0.05, 0.003, "overconfident"), (None, 0.01, "overconfident")],
+)
+def test_calibration_excuses_only_the_jumps_that_were_declared(made, switch, claim, word):
+    episode, t = np.indices(made.evidence.found.costs.shape)
+    truth = 1.0 + (t > episode % 20)
+    late = 1.01 + (t > episode % 20 + 2)
+    evidence = with_trajectories(
+        made.evidence, params={GAIN: truth}, estimates={GAIN: late}, sds={GAIN: 0 * truth + claim}
+    )
+    declared = SimpleNamespace(params={GAIN: dw.Uniform(1, 2, switch=switch)})
+    said = calibration(dataclasses.replace(evidence, trained_on=declared))
+    assert (said.blocks[1].rows[1][-1], "jump" in said.blocks[0]) == (word, bool(switch))
 
 
 def test_a_plant_that_runs_away_can_be_drawn(made):

@@ -42,7 +42,7 @@ def report(
 
 def plots(
     controller: Controller, plant: Plant, episodes: int = 1000, seed: int = 0, *, progress: bool = True
-) -> dict[str, Figure]:
+) -> "dict[str, Figure]":  # noqa: UP037 (inspect.signature would evaluate it)
     """The report's plots as matplotlib figures, by name. One with nothing to show is left out."""
     from dualwire._report.drawing import figure
     from dualwire._report.sections import compose

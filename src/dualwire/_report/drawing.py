@@ -76,6 +76,9 @@ def _draw(axes: Axes, panel: Panel) -> dict[Mark, Any]:
             axis.set_minor_locator(NullLocator())
     if panel.from_zero:
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+    bottom, top = axes.get_ylim()
+    if top - bottom < panel.least_height:
+        axes.set_ylim((bottom + top - panel.least_height) / 2, (bottom + top + panel.least_height) / 2)
     if panel.ticks is not None:
         axes.set_xticks(panel.ticks)
         axes.margins(x=0.15)

@@ -10,7 +10,7 @@ from dualwire._controller import Controller
 from dualwire._evaluate import check_run
 from dualwire._judging.comparison import Comparison
 from dualwire._plant.plant import Plant
-from dualwire._report.references import targets
+from dualwire._report.references import bounds, targets
 from dualwire._report.slices import Slice, slices
 from dualwire._report.widening import Stress, stress
 from dualwire._trials.results import Evaluation, Trajectories
@@ -30,6 +30,8 @@ class Evidence:
     """The recorded episode of median cost."""
     targets: dict[str, str]
     """By state, its setpoint."""
+    bounds: dict[tuple[str, str], list[float]]
+    """By group and name, the values of a state or an action at which constraints begin."""
     slices: list[Slice]
     stress: Stress | str
 
@@ -70,6 +72,7 @@ def gather(controller: Controller, plant: Plant, episodes: int, seed: int, progr
             comparison=comparison,
             typical=typical,
             targets=targets(plant, result),
+            bounds=bounds(plant, result),
             slices=slices(controller, result, typical),
             stress=stress(controller, plant, episodes, seed),
         )

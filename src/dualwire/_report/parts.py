@@ -57,6 +57,8 @@ class Panel(NamedTuple):
     log_x: bool = False
     ticks: ArrayLike | None = None
     from_zero: bool = False
+    least_height: float = 0.0
+    """The least range of the vertical axis."""
 
 
 class Chart(NamedTuple):

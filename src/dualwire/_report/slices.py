@@ -22,6 +22,8 @@ class Slice(NamedTuple):
     curve: np.ndarray
     wires: np.ndarray
     chosen: np.ndarray
+    agreed: bool
+    """Whether the wires are at practically one value of the action."""
 
 
 def slices(controller: Controller, result: Evaluation, episode: int) -> list[Slice]:
@@ -47,5 +49,6 @@ def slices(controller: Controller, result: Evaluation, episode: int) -> list[Sli
                 tried = np.where(np.arange(len(ports.actions)) == column, values[:, None], actions[0])
                 curve = np.array([values, agent.at(learned, memory[[0] * len(values)], tried)])
                 chosen = np.array([actions[0, column], costs.min()])
-                made.append(Slice(name, t, curve, np.array([wires[:, column], costs]), chosen))
+                agreed = most - least < _NARROWEST * (high - low)
+                made.append(Slice(name, t, curve, np.array([wires[:, column], costs]), chosen, agreed))
     return sorted(made, key=lambda each: ports.actions.index(each.action))

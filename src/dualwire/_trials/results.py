@@ -42,7 +42,7 @@ class Trajectories:
     times: np.ndarray
     """(decision,), in the units of `dt`."""
 
-    def to_frame(self) -> pandas.DataFrame:
+    def to_frame(self) -> "pandas.DataFrame":  # noqa: UP037 (inspect.signature would evaluate it)
         """One row for each decision that was made, with columns such as "state.position"."""
         import pandas
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualwire._base.numerics import wrap
-from dualwire._distributions import support
+from dualwire._distributions import Distribution, support
 from dualwire._report.evidence import Evidence
 from dualwire._report.parts import (
     BLACK,
@@ -32,6 +32,8 @@ _CLAIM = Mark("claimed standard deviation (RMS)", ORANGE, "dashed", above=True)
 _NEGLIGIBLE = 1e-5
 """Of a signal's size: an error below this is none."""
 _SHORTEST = 10
+_SETTLING = 10
+"""The most decisions that a filter is given to notice a jump."""
 _CERTAIN = "Nothing is unknown and every state is read exactly, so the filter has nothing to estimate."
 
 
@@ -71,10 +73,11 @@ def beliefs(evidence: Evidence) -> Section:
 def calibration(evidence: Evidence) -> Section:
     """Whether the errors are as large as the filter says."""
     rows, panels = [["", "truth within ± 2 sd", "actual error / claimed", "the filter is"]], []
+    unsettled, settling = _after_jumps(evidence)
     for track in _tracks(evidence):
-        error, claim = _rms(track.error), _rms(track.sd)
-        inside = abs(track.error) <= 2 * track.sd + track.negligible
-        covered = inside.sum() / np.isfinite(track.truth).sum()
+        truth, errors, sds = (np.where(unsettled, np.nan, part) for part in track[1:4])
+        error, claim = _rms(errors), _rms(sds)
+        covered = (abs(errors) <= 2 * sds + track.negligible).sum() / np.isfinite(truth).sum()
         ratios = np.hypot(error, track.negligible) / np.hypot(claim, track.negligible)
         (ratio,) = quantiles(ratios, 0.5)
         # The share alone would blame an honest belief that is far from Gaussian, as a Choice's is.
@@ -90,13 +93,16 @@ def calibration(evidence: Evidence) -> Section:
         f"The controller was surprised by its readings on {np.nanmean(alarms):.2%} of decisions, and at "
         f"least once in {(alarms > 0).any(axis=1).mean():.1%} of episodes."
     )
+    left_out = f"the first {settling} decisions" if settling > 1 else "the first decision"
     if not panels:
         return Section("calibration", "The filter's calibration", _CERTAIN, surprise)
     return Section(
         "calibration",
         "The filter's calibration",
         "The controller acts on how sure the filter is. If that is honest, the truth is within two standard "
-        "deviations about 95% of the time, and the ratio of the errors (its median over time) is near 1.",
+        "deviations about 95% of the time, and the ratio of the errors (its median over time) is near 1."
+        + f" No filter can foresee a jump, so the figures and plots leave out {left_out} after an unknown "
+        "switches." * bool(unsettled.any()),
         Table(rows),
         surprise,
         Chart("calibration", "Over all the episodes. The two lines should lie together.", panels),
@@ -119,6 +125,23 @@ def _tracks(evidence: Evidence) -> Iterator[_Track]:
             end = max(2 * int(doubtful[-1]), _SHORTEST) + 1
             shown = slice(end if 3 * end < len(found.times) else None)
             yield _Track(name, truth, error, found.sds[name], negligible, shown)
+
+
+def _after_jumps(evidence: Evidence) -> tuple[np.ndarray, int]:
+    """Which (episode, decision) come soon after a switch that the filter allows for, and how soon that is."""
+    found, rate = evidence.found, 0.0
+    jumps = np.zeros(found.surprised.shape, bool)
+    for name, truth in found.params.items():
+        prior = evidence.trained_on.params.get(name)
+        if isinstance(prior, Distribution) and prior.switch:
+            changes = abs(np.diff(truth, prepend=truth[:, :1]))
+            # A drift moves it at every decision, but by little.
+            jumps |= changes > 8 * quantiles(changes.T, 0.5).T
+            rate += prior.switch
+    # Most decisions stay in, however often it switches.
+    settling = int(np.clip(0.3 / (rate or 1.0), 1, _SETTLING))
+    so_far = jumps.cumsum(axis=1)
+    return so_far > np.pad(so_far, ((0, 0), (settling, 0)))[:, :-settling], settling
 
 
 def _title(track: _Track) -> str:

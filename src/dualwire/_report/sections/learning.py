@@ -14,27 +14,28 @@ from dualwire._report.parts import (
     Mark,
     Panel,
     Section,
+    extent,
     needs_log,
 )
-from dualwire._trials.trial import LONGEST
 
 _ERROR = Mark("± 2 standard errors", PALE_BLUE, "bars")
 _Q, _CHOSEN = Mark("Q", BLUE), Mark("the action taken", ORANGE, "points")
+_FLAT = 0.01
+"""Where the wires agree, the plot is at least this share of Q high, so that rounding is not magnified."""
 
 
 def learning(evidence: Evidence) -> Section:
     """The cost of the trials during training."""
     training = evidence.training
     steps, costs, errors = np.array(training.curve, float).T
-    comparable = not evidence.changed and evidence.plant.horizon <= LONGEST
-    rivals = {name: evidence.comparison[name].cost for name in ("adaptive", "oracle") if comparable}
     unit, word = (1e6, "millions") if training.steps >= 2e6 else (1e3, "thousands")
     layers = [
         Layer(_ERROR, steps / unit, [costs - 2 * errors, costs + 2 * errors]),
         Layer(CONTENDERS["controller"], steps / unit, costs),
-        *(Layer(CONTENDERS[name], None, cost) for name, cost in rivals.items() if np.isfinite(cost)),
     ]
-    log = needs_log(np.append(costs, [*rivals.values()]))
+    caption = "The cost of training's own trials."
+    if evidence.trained_on.constraints and len(costs) > 1:
+        caption += " It may rise as the constraints take hold: early trials are cheap if they break them."
     trials = (
         "Training tried the controller several times, always on the same draws, which are not this report's. "
         "A curve that is still falling at its end calls for a larger effort."
@@ -49,8 +50,8 @@ def learning(evidence: Evidence) -> Section:
         trials,
         Chart(
             "learning",
-            "The cost of training's own trials.",
-            [Panel("mean cost", f"decisions learned from, in {word}", layers, log)],
+            caption,
+            [Panel("mean cost", f"decisions learned from, in {word}", layers, needs_log(costs))],
         ),
     )
 
@@ -60,13 +61,14 @@ def q(evidence: Evidence) -> Section:
     word = "grid point" if evidence.training.method == "cases" else "wire"
     panels = [
         Panel(
-            f"Q against {each.action}, at decision {each.decision}",
+            f"Q against {each.action}, at decision {each.decision}" + f" (the {word}s agree)" * each.agreed,
             each.action,
             [
                 Layer(_Q, *each.curve),
                 Layer(Mark(f"a {word}", GREY, "points"), *each.wires),
                 Layer(_CHOSEN, *each.chosen),
             ],
+            least_height=_FLAT * max(map(abs, extent(each.wires[1]))) if each.agreed else 0.0,
         )
         for each in evidence.slices
     ]
@@ -75,6 +77,8 @@ def q(evidence: Evidence) -> Section:
         f"learned at a few candidate actions, the {word}s, and the controller takes the lowest. Between them "
         "Q is only an interpolation. Far from them it says nothing, so each plot stays close to them."
     )
+    if any(each.agreed for each in evidence.slices):
+        caption += " Where they agree, as they do at a bound or a slew limit, there is no slope to show."
     if len(evidence.plant.actions) > 1:
         caption += f" The other actions stay as taken, so a {word} that differs in them is off the curve."
     return Section("q", "Q against the action", Chart("q", caption, panels))

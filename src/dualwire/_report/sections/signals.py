@@ -23,7 +23,6 @@ from dualwire._report.parts import (
     figure_text,
     middle,
 )
-from dualwire._report.references import levels
 
 TYPICAL = Mark("a typical episode", BLUE)
 CONSTRAINT = Mark("constraint", AMBER)
@@ -88,7 +87,7 @@ def episode_panels(evidence: Evidence, group: str, episode: int, mark: Mark, riv
             )
         edges: Iterable[float] = plant.actions[name] if held else plant.limits.get(name, ())
         lines = [(_BOUND if held else _LIMIT, edge) for edge in edges if math.isfinite(edge)]
-        lines += [(CONSTRAINT, level) for level in levels(found, values)]
+        lines += [(CONSTRAINT, level) for level in evidence.bounds.get((group, name), ())]
         panels.append(_with_lines(Panel(name, evidence.clock, layers), lines))
     return panels
 
