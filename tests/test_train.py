@@ -1,6 +1,7 @@
 """The default learner: it learns, probes only where that pays, and says when it has failed."""
 
 import contextlib
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -121,6 +122,13 @@ def test_bad_arguments_are_explained(arguments, kind, message):
     with pytest.raises(dw.DualwireError, match=message) as caught:
         dw.train(**{"source": unstable(), **arguments})
     assert isinstance(caught.value, kind)
+
+
+def test_no_progress_bar_comes_before_a_refusal(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "gymnasium", None)
+    with pytest.raises(dw.MissingExtra, match="gymnasium"):
+        dw.train("Pendulum-v1")
+    assert capsys.readouterr().err == ""
 
 
 def test_an_accelerator_gets_larger_batches_and_learns_the_same_law(monkeypatch):

@@ -64,9 +64,10 @@ def train(
     first = None if start is None else Start(start._agent, start._learned)
 
     with ExitStack() as stack:
-        show = stack.enter_context(progress_bar(progress))
+        # The bar starts once the source is accepted, or an empty one would come before the error.
         if isinstance(source, Plant):
             _require_going_on(source, start, window)
+            show = stack.enter_context(progress_bar(progress))
             show("Studying the plant", None)
             world = study(source)
             checker = Checker(world, rng, bool(start))
@@ -79,6 +80,8 @@ def train(
                 else Live(stack.enter_context(lanes_of(source)), rng, steps, first, window)
             )
             learning = stages(method, stream, rng, effort, stream.allowance, first, options)
+            show = stack.enter_context(progress_bar(progress))
+            show("Training", None)
             controller = _on_stream(stream, learning, show, method, float(effort))
         show(f"Trained: {controller.training}", 1.0)
     return controller
