@@ -33,6 +33,9 @@ _STALE = 30
 """The readings in a row after which a sensor counts as frozen or lost."""
 _UNKNOWN_SHARE, _OFFSET_SHARE = 3.0, 0.3
 """How much an alarm widens unknowns and offsets, beside the states."""
+_LEAP = 3.0
+"""The most that one reading moves an unknown of a nonlinear plant, in standard deviations of its prior.
+So far off, a linear update can overshoot to where the controller never acts, and so never learns."""
 _FARTHEST_OFFSET = 2.0
 """An action's offset is at most its whole range."""
 
@@ -82,6 +85,10 @@ class WatchfulFilter(Filter):
         self._widest[unknowns:count], self._widest[first:] = np.inf, _WILD**2
         self._farthest.flat[self.layout.places[count:first]] = _FARTHEST_OFFSET
 
+        self._leap = np.full(self.layout.shape, np.inf)
+        if survey.curved_move or survey.curved_read:
+            self._leap.flat[self.layout.places[:unknowns]] = _LEAP
+
         self._exact = np.array(survey.exact)[:, None]
         self._patience = np.array(
             [[_STALE * each.every / (1 - each.dropout)] for each in model.plant.devices]
@@ -100,6 +107,8 @@ class WatchfulFilter(Filter):
     def attend(self, belief: Belief, watch: Watch, told: Array, begun: Array = True) -> tuple[Belief, Watch]:
         """`correct`, with the watch on its errors. Until an episode has `begun`, its start may be far off."""
         after, errors = self.assess(belief, told)
+        leap = column(self._leap, belief.mean)
+        after = after._replace(mean=jnp.clip(after.mean, belief.mean - leap, belief.mean + leap))
         weight = jax.nn.softmax(after.log_weight, axis=0)
         raw, error, skipped = ((weight * part).sum(axis=1) for part in errors)
         size, seen = abs(raw) / self._reading_scale[:, None], ~jnp.isnan(told[: len(raw)])

@@ -40,6 +40,8 @@ class Targets(NamedTuple):
     """The best wire's backup less the value."""
     risk: Array
     """The chance of failing at this decision."""
+    cost: Array
+    """The least in any branch."""
 
 
 def backup(
@@ -103,7 +105,7 @@ def _decide(
     action = network.action(scales, bounded + action_zero)
 
     twice = jax.tree.map(lambda part: jnp.stack([part, stop_gradient(part)], axis=-2), belief)
-    backups, (successors, survival, chance) = expect(twice, t, action, draw.noise, value)
+    backups, (successors, survival, chance, cost) = expect(twice, t, action, draw.noise, value)
 
     # Follow the first of one hypothesis's pair of draws.
     branch = (jnp.cumsum(chance, axis=0)[:-1] < draw.branch * chance.sum(axis=0)).sum(axis=0)
@@ -126,5 +128,6 @@ def _decide(
 
     after = Walkers(jax.tree.map(carry, successor, draw.start), jnp.where(over, 0, t + 1), walkers.lifetime)
     gap, tried = backups[1] - stop_gradient(backups[0]), jnp.swapaxes(bounded, 0, 1)
-    targets = Targets(x, t, value, slope, pair.T, tried, None, gap, backups[0] - value, 1 - survived)
+    least = stop_gradient(cost).min(axis=(0, 1, 2))
+    targets = Targets(x, t, value, slope, pair.T, tried, None, gap, backups[0] - value, 1 - survived, least)
     return after, (targets, trace)

@@ -45,6 +45,8 @@ class Knobs(NamedTuple):
 
     rate: Array
     """The average cost of a decision."""
+    floor: Array
+    """The least value that is possible. Below it, a dip would draw the walkers on and feed on itself."""
     trace: Array
     """The lambda of TD(lambda)."""
     foresight: Array
@@ -63,6 +65,7 @@ class Branches(NamedTuple):
     survival: Array
     chance: Array
     """(hypothesis, walker)"""
+    cost: Array
 
 
 class Expectation:
@@ -112,7 +115,8 @@ class Expectation:
         successors = self.filter.correct(branching, told, complete=not self.chance.gaps)
         predicted = self.filter.jumps.join(predicted)
         x = network.standardise(scales, network.features.encode(successors))
-        later = network.discount * self.knobs.foresight * self.tangent(x, t + 1)[0].astype(jnp.float64)
+        later = jnp.maximum(self.tangent(x, t + 1)[0].astype(jnp.float64), self.knobs.floor)
+        later *= network.discount * self.knobs.foresight
         last = model.plant.finite & (t + 1 == model.plant.horizon)
         if model.plant.finite:
             later = jnp.where(last, model.final_cost(moved, picks) / scales.value, later)
@@ -124,10 +128,11 @@ class Expectation:
             mean, variance = (layout.join(pick(p)) for p in (predicted.mean, (predicted.root**2).sum(axis=2)))
             survival = self._inside(moved, 0 * moved)[0]
             change = survival * change + self._failure(mean, variance, t, base)[:, None]
-        total = (model.cost(truth, picks, acting) - self.knobs.rate) / scales.value + change
+        cost = model.cost(truth, picks, acting)
+        total = (cost - self.knobs.rate) / scales.value + change
         penalty = self._penalty(belief, predicted, action, last) / scales.value
         backups = base + penalty + (chance * total.mean(axis=1)).sum(axis=0)
-        return backups, Branches(successors, survival, stop_gradient(chance[:, 0]))
+        return backups, Branches(successors, survival, stop_gradient(chance[:, 0]), cost)
 
     def tangent(self, x: Array, t: Array) -> tuple[Array, Array]:
         """The value, as its tangent plane, and its slope. The backward pass then needs no activations."""

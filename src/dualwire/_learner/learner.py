@@ -22,7 +22,7 @@ from dualwire._learner.network import Network
 from dualwire._learner.network_q import NetworkQ, pack
 from dualwire._learner.pilot import Pilot, fly_pilot
 from dualwire._learner.prices import Prices, adjust, first_prices
-from dualwire._learner.rescale import next_rate, rescale, widen
+from dualwire._learner.rescale import least_value, next_rate, rescale, widen
 from dualwire._learner.transfer import carried_over
 from dualwire._learner.walkers import Draws, Walkers, draw, first_walkers
 from dualwire._model.regulator import regulator
@@ -84,26 +84,26 @@ def learn(
 
     back_up = Compiled(functools.partial(backup, network, chance))
     update = Compiled(functools.partial(fit, network), fetch=False)
-    q, optimiser = NetworkQ(network), soap.start(weights)
+    q, optimiser, least = NetworkQ(network), soap.start(weights), world.simulator.survey.least_cost
 
     def stage(turn: int) -> Stage:
         learned, steps = pack(weights, scales, rate), turn * count * decisions
         return Stage(q, learned, turn / rounds, steps, turn in checks, rounds / wanted)
 
+    def knobs(done: float) -> Knobs:
+        return _knobs(network, pilot, rate, least_value(network, scales, least, rate), prices, done)
+
     with ThreadPoolExecutor(_FLOCKS) as worker:
 
         def begin(walkers: Walkers, draws: Draws, done: float) -> Future[tuple[Walkers, Targets]]:
-            return worker.submit(
-                back_up, weights, scales, _knobs(network, pilot, rate, prices, done), walkers, draws
-            )
+            return worker.submit(back_up, weights, scales, knobs(done), walkers, draws)
 
         fresh = functools.partial(draw, chance, pilot.starts, count, decisions, rng)
         flocks = [first_walkers(chance, pilot.starts, count, rng) for _ in range(_FLOCKS)]
         pending = collections.deque(begin(walkers, fresh(), 0.0) for walkers in flocks)
         yield stage(0)
         # Both programs compile at once.
-        knobs = _knobs(network, pilot, rate, prices, 0.0)
-        targets = back_up.shapes(weights, scales, knobs, flocks[0], fresh())[1]
+        targets = back_up.shapes(weights, scales, knobs(0.0), flocks[0], fresh())[1]
         update.prepare(weights, optimiser, scales, targets, _pace(0.0, 0.0, False))
         soap.refreshed.prepare(optimiser)
         for turn in range(rounds):
@@ -116,6 +116,7 @@ def learn(
             weights, optimiser = update(weights, optimiser, scales, targets, pace)
             if turn < 4 or turn % _REFRESH == 0:
                 optimiser = soap.refreshed(optimiser)
+            least = np.min(targets.cost, initial=least, where=np.isfinite(targets.cost))
             rate = next_rate(network, scales, targets, rate, 1 - done)
             if done < _SETTLED:
                 scales = rescale(network, scales, pilot.scales, targets)
@@ -153,13 +154,14 @@ def _pace(step: float, done: float, runaway: bool) -> Pace:
     return Pace(*np.array([step, done >= _WARM_UP or runaway, repulsion], np.float32))
 
 
-def _knobs(network: Network, pilot: Pilot, rate: float, prices: Prices, done: float) -> Knobs:
+def _knobs(network: Network, pilot: Pilot, rate: float, floor: float, prices: Prices, done: float) -> Knobs:
     """The knobs once the share `done` of training is over."""
     if network.model.plant.finite:
         # Its constraints bind late. Charged from the start, they would teach it to spoil the run early on.
         prices = prices._replace(weight=prices.weight * min(done / 0.3, 1) ** 2)
     knobs = Knobs(
         rate=rate,
+        floor=floor,
         trace=np.clip(1 - 15 / network.model.plant.horizon, 0.5, 0.97),
         foresight=1 - 0.7 * max(1 - done / 0.25, 0) ** 2 * pilot.runaway,
         stake=1000**done,

@@ -56,3 +56,15 @@ def next_rate(network: Network, scales: Scales, targets: Targets, rate: float, p
     level = np.clip(np.nan_to_num(targets.value), -10, 10).mean()
     leverage = 1 + np.nan_to_num(targets.risk * network.remaining(targets.t)).mean()
     return rate + pace * float(scales.value * (0.1 * drift + 0.001 * level) / leverage)
+
+
+def least_value(network: Network, scales: Scales, least: float, rate: float) -> float:
+    """A bound under the relative value, if no decision costs under `least`, with one unit to spare."""
+    plant = network.model.plant
+    if plant.finite:
+        return -np.inf
+    remaining = 1 / (1 - network.discount)
+    total = least * remaining
+    if plant.failure_cost is not None:
+        total = min(total, plant.failure_cost + min(total, 0))
+    return min(total - rate * remaining, 0) / float(scales.value) - 1
