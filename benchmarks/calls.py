@@ -101,6 +101,7 @@ def methods(size: str, _: Path, clock: Clock) -> None:
     for method in METHODS:
         for kind, source in sources.items():
             options = {"method": method, "steps": STEPS, "effort": BRIEF, "progress": False}
+            options |= {"levels": 9} if method == "cases" else {}
             clock(f"`train`, `{method}` on {kind}", _brief_training, source, options)
 
 

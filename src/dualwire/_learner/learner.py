@@ -22,7 +22,7 @@ from dualwire._learner.network import Network
 from dualwire._learner.network_q import NetworkQ, pack
 from dualwire._learner.pilot import Pilot, fly_pilot
 from dualwire._learner.prices import Prices, adjust, first_prices
-from dualwire._learner.rescale import least_value, next_rate, rescale, widen
+from dualwire._learner.rescale import Costs, least_value, next_rate, rescale, widen
 from dualwire._learner.transfer import carried_over
 from dualwire._learner.walkers import Draws, Walkers, draw, first_walkers
 from dualwire._model.regulator import regulator
@@ -84,14 +84,15 @@ def learn(
 
     back_up = Compiled(functools.partial(backup, network, chance))
     update = Compiled(functools.partial(fit, network), fetch=False)
-    q, optimiser, least = NetworkQ(network), soap.start(weights), world.simulator.survey.least_cost
+    q, optimiser = NetworkQ(network), soap.start(weights)
+    costs = Costs(world.simulator.survey.least_cost, np.inf)
 
     def stage(turn: int) -> Stage:
         learned, steps = pack(weights, scales, rate), turn * count * decisions
         return Stage(q, learned, turn / rounds, steps, turn in checks, rounds / wanted)
 
     def knobs(done: float) -> Knobs:
-        return _knobs(network, pilot, rate, least_value(network, scales, least, rate), prices, done)
+        return _knobs(network, pilot, rate, least_value(network, scales, costs, rate), prices, done)
 
     with ThreadPoolExecutor(_FLOCKS) as worker:
 
@@ -116,8 +117,7 @@ def learn(
             weights, optimiser = update(weights, optimiser, scales, targets, pace)
             if turn < 4 or turn % _REFRESH == 0:
                 optimiser = soap.refreshed(optimiser)
-            least = np.min(targets.cost, initial=least, where=np.isfinite(targets.cost))
-            rate = next_rate(network, scales, targets, rate, 1 - done)
+            costs, rate = costs.after(targets), next_rate(network, scales, targets, rate, 1 - done)
             if done < _SETTLED:
                 scales = rescale(network, scales, pilot.scales, targets)
             weights, scales = jax.tree.map(np.asarray, weights), widen(scales, targets)

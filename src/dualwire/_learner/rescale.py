@@ -1,5 +1,7 @@
 """Keeping the networks' numbers near 1 while the controller improves and the beliefs it meets change."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dualwire._learner.backup import Targets
@@ -8,6 +10,7 @@ from dualwire._learner.network import Network, Scales
 _PACE = 0.03
 """The share of a mismatch that one round removes. It is slow enough for the weights to follow."""
 _SIZE = 2.0
+_DOUBT = 0.25
 _WIDEST = 10.0
 """How far a spread may grow beyond the pilot's. Without an end it would follow an unstable plant away."""
 
@@ -58,13 +61,30 @@ def next_rate(network: Network, scales: Scales, targets: Targets, rate: float, p
     return rate + pace * float(scales.value * (0.1 * drift + 0.001 * level) / leverage)
 
 
-def least_value(network: Network, scales: Scales, least: float, rate: float) -> float:
-    """A bound under the relative value, if no decision costs under `least`, with one unit to spare."""
+class Costs(NamedTuple):
+    """What the walkers' decisions cost."""
+
+    least: float
+    """So far."""
+    usual: float
+    """In the latest round."""
+
+    def after(self, targets: Targets) -> Costs:
+        met = targets.cost[np.isfinite(targets.cost)]
+        return Costs(min(self.least, met.min()), met.mean()) if met.size else self
+
+
+def least_value(network: Network, scales: Scales, costs: Costs, rate: float) -> float:
+    """A bound under the relative value.
+
+    No cost to go is below the least cost for ever. But the value's level is known only roughly, as errors
+    in the rate count once for each remaining decision, so the bound is lower by a share of the usual cost to go.
+    """
     plant = network.model.plant
     if plant.finite:
         return -np.inf
     remaining = 1 / (1 - network.discount)
-    total = least * remaining
+    total = (costs.least - _DOUBT * (costs.usual - costs.least)) * remaining
     if plant.failure_cost is not None:
         total = min(total, plant.failure_cost + min(total, 0))
     return min(total - rate * remaining, 0) / float(scales.value) - 1
