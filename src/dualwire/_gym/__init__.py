@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import gymnasium
 
 
-def to_gym(plant: Plant, belief: bool = False) -> gymnasium.Env[np.ndarray, np.ndarray]:
+def to_gym(plant: Plant, belief: bool = False) -> "gymnasium.Env[np.ndarray, np.ndarray]":  # noqa: UP037
     """The plant as a Gymnasium environment, in its own units. The reward is minus the cost.
 
     It observes the sensors and then the setpoints or, with `belief`, the filter's estimates. The attribute

@@ -52,7 +52,7 @@ class Identification:
         """The plant with the narrowed priors and their correlations."""
         return self._before.replace(**self._changes)
 
-    def plot(self, path: StrPath | None = None) -> Figure:
+    def plot(self, path: StrPath | None = None) -> "Figure":  # noqa: UP037
         """The fit beside the log, as a matplotlib figure. It is also written to a `path`, if one is given."""
         from dualwire._identify.chart import chart
         from dualwire._report.drawing import figure

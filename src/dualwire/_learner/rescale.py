@@ -78,7 +78,7 @@ def least_value(network: Network, scales: Scales, costs: Costs, rate: float) -> 
     """A bound under the relative value.
 
     No cost to go is below the least cost for ever. But the value's level is known only roughly, as errors
-    in the rate count once for each remaining decision, so the bound is lower by a share of the usual cost to go.
+    in the rate count once for each remaining decision. So a share of the usual cost to go is taken off.
     """
     plant = network.model.plant
     if plant.finite:
