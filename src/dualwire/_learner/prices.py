@@ -23,7 +23,6 @@ _AIM = 0.6
 _STRIDE, _WIDEST = 0.02, 0.2
 """The largest step of a margin, and the largest margin, in the constraint's scales."""
 _CLEARANCE = 0.006
-_FALLING = 0.7
 _DEAREST = 128.0
 """How far a weight may rise. Beyond that, the constraint cannot be met."""
 
@@ -38,15 +37,13 @@ class Prices(NamedTuple):
     ceiling: Array
     caution: Array
     margin: Array
-    excess: Array
-    """How far it was broken in the last trial, by all but the share of decisions that is aimed for."""
 
 
 def first_prices(scale: np.ndarray, value: float, horizon: int, risk: float) -> Prices:
     """Prices at which an excess of one scale, for a twentieth of an episode, costs one unit of the value."""
     weight = np.full(len(scale), 20 * value / horizon)
     caution = np.full(len(scale), max(-ndtri(min(risk, 0.5)) / 2, 0.0))
-    return Prices(scale, weight, _DEAREST * weight, caution, 0 * scale, 0 * scale)
+    return Prices(scale, weight, _DEAREST * weight, caution, 0 * scale)
 
 
 def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: float) -> Prices:
@@ -62,14 +59,12 @@ def adjust(prices: Prices, widest: np.ndarray, run: Trial, risk: float, pace: fl
     # The wires go on moving after a trial, so a margin settles a little beyond what that trial needed.
     clear = np.where(excess > 0, excess + _CLEARANCE * scale, np.minimum(excess + 2 * _CLEARANCE * scale, 0))
     step = np.clip(clear * push, -pace / 2 * prices.margin, _STRIDE * scale)
-    # An excess that is falling fast is still being learned away, and a weight beyond need unsettles the fit.
-    stubborn = (surely > risk) & (excess > np.maximum(_STRIDE * scale, _FALLING * prices.excess))
+    stubborn = (surely > risk) & (excess > _STRIDE * scale)
     return prices._replace(
         scale=scale,
         weight=np.minimum(prices.weight * np.where(stubborn, 2.0, 1.0), prices.ceiling),
         caution=np.clip(prices.caution + pace * shortfall, 0.0, max(-ndtri(aim), 0.0)),
         margin=np.minimum(prices.margin + step, _WIDEST * scale),
-        excess=excess,
     )
 
 
