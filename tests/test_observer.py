@@ -102,3 +102,11 @@ def test_a_jump_is_followed_and_nothing_is_forgotten_between_jumps():
     # One reading alone leaves a spread of 0.01, and allowing for a jump before each would leave 0.009.
     assert np.median(sd[150:]) < 0.005
     assert surprised.mean() < 0.01
+
+
+def test_a_gain_far_above_its_median_is_not_overshot():
+    """The linear update alone ends at over 50."""
+    run = observed(params={"gain": dw.LogNormal(1.0, 0.5)})
+    found, _ = run(*simulated(6.0, np.ones(30)))
+    assert found["gain"][0].max() < 12
+    assert found["gain"][0][-1] == pytest.approx(6.0, rel=0.2)
