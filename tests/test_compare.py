@@ -107,6 +107,7 @@ def test_each_kind_of_fault_reaches_the_verdict(sought):
         (judged(sought, {"costs": behind, "cost": behind.mean()}), "doubtful", "adaptive baseline only"),
         (judged(sought, {"costs": spoiled, "cost": spoiled.mean()}), "doubtful", "rare but very costly"),
         (judged(sought, faults=["the cost runs away in 1% of episodes"]), "poor", "runs away in 1%"),
+        (judged(sought, faults=["5% of episodes leave the limits"]), "doubtful", "5% of episodes leave"),
         (judged(sought, curve=falling), "doubtful", "still falling"),
         (judged(sought, effort=0.3), "doubtful", "30% of the default effort"),
     ]:

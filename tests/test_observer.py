@@ -110,3 +110,8 @@ def test_a_gain_far_above_its_median_is_not_overshot():
     found, _ = run(*simulated(6.0, np.ones(30)))
     assert found["gain"][0].max() < 12
     assert found["gain"][0][-1] == pytest.approx(6.0, rel=0.2)
+
+
+def test_an_unknown_that_is_held_back_still_gets_there():
+    found, _ = observed(params={"gain": dw.Normal(1.0, 0.2)})(*simulated(1.8, np.full(30, 4.0)))
+    assert found["gain"][0][4] == pytest.approx(1.8, abs=0.02)

@@ -1,6 +1,7 @@
 """Environments that random actions drive far away."""
 
 import gymnasium
+import lag
 import numpy as np
 import pytest
 import scipy.linalg
@@ -65,3 +66,26 @@ def test_a_bounded_plant_is_never_cut():
     leash, _ = Leash(lanes, 10**9), lanes.reset(0)
     ends = [leash.step(each).ended[0] for each in np.random.default_rng(0).uniform(-2, 2, (1000, 1, 1))]
     assert np.flatnonzero(ends).tolist() == [199, 399, 599, 799, 999]
+
+
+def test_a_late_setpoint_is_no_runaway():
+    class Servo(Unbounded):
+        def reset(self, **options):
+            self.x = np.zeros(2)
+            return self.x, {}
+
+        def step(self, u):
+            cost, self.t = (self.x[0] - self.x[1]) ** 2, getattr(self, "t", 0) % 100 + 1
+            self.x = np.array([0.9 * self.x[0] + 0.1 * u[0] + 0.1 * self.x[1], 50.0 * (self.t > 30)])
+            return self.x, -cost, False, self.t == 100, {}
+
+    lanes = Lanes(Servo(1))
+    leash, _ = Leash(lanes, 10**9), lanes.reset(0)
+    costs = [leash.step(each).cost[0] for each in np.random.default_rng(0).uniform(-1, 1, (300, 1, 1))]
+    assert np.isfinite(costs).all()
+    assert max(costs) > 2000
+
+
+def test_failing_episodes_are_reported():
+    with pytest.warns(dw.TrainingWarning, match="100% of episodes fail"):
+        dw.train(lag.env(load=5.0, limit=9.0), steps=1000, effort=0.1, progress=False)

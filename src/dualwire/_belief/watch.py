@@ -108,7 +108,12 @@ class WatchfulFilter(Filter):
         """`correct`, with the watch on its errors. Until an episode has `begun`, its start may be far off."""
         after, errors = self.assess(belief, told)
         leap = column(self._leap, belief.mean)
-        after = after._replace(mean=jnp.clip(after.mean, belief.mean - leap, belief.mean + leap))
+        # A block that is held back keeps its spread, so that the next readings take it the rest of the way.
+        held = (abs(after.mean - belief.mean) > leap).any(axis=0, keepdims=True)
+        after = after._replace(
+            mean=jnp.clip(after.mean, belief.mean - leap, belief.mean + leap),
+            root=jnp.where(held[:, :, None], belief.root, after.root),
+        )
         weight = jax.nn.softmax(after.log_weight, axis=0)
         raw, error, skipped = ((weight * part).sum(axis=1) for part in errors)
         size, seen = abs(raw) / self._reading_scale[:, None], ~jnp.isnan(told[: len(raw)])

@@ -236,8 +236,9 @@ class Comparison(Mapping[str, Evaluation]):
             grave = found.failure_rate > _MANY_FAILURES and plant.failure_cost is None
             yield grave, f"It leaves the limits in {_percent(found.failure_rate)} of episodes."
         for fault in self._training.faults:
-            # Failures and breaches are judged on this comparison's own episodes.
-            if "limits" not in fault and "constraint" not in fault:
+            # These episodes judge failures and breaches, but training also saw failures past the horizon.
+            later = self._as_trained and not found.failure_rate
+            if "constraint" not in fault and ("limits" not in fault or later):
                 yield "runs away" in fault, f"In training's closing check, {fault}."
         for name in self.broken("controller"):
             share = found.violations[name]

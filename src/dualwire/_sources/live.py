@@ -121,6 +121,7 @@ class Live(Source):
                 warnings.warn(message, TrainingWarning, skip_file_prefixes=LIBRARY)
                 agent, learned, found = self.start.agent, self.start.learned, before
         faults = [f"the cost runs away in {found.runaway:.0%} of episodes"] * bool(found.runaway)
+        faults += [f"{found.failure_rate:.0%} of episodes fail"] * (found.failure_rate > 0.5)
         for fault in faults:
             message = f"In the closing check, {fault}. The actions may be too weak, or the steps too few."
             warnings.warn(message, TrainingWarning, skip_file_prefixes=LIBRARY)
@@ -148,8 +149,12 @@ class Live(Source):
             failure_rate=float(np.mean([run.failed for run in runs])),
             violations={name: float(np.mean(each > 0)) for name, each in values.items()},
             whole=self._length == self._lanes.horizon or all(run.finished.all() for run in runs),
-            runaway=float(np.mean([self._leash.beyond(r.costs[-1], r.readings[-1], _LOST) for r in runs])),
+            runaway=float(np.mean([self._ran_away(run) for run in runs])),
         )
+
+    def _ran_away(self, run: episodes.Batch) -> np.ndarray:
+        last = np.isfinite(run.costs).sum(axis=0) - 1, np.arange(self.lanes)
+        return self._leash.beyond(run.costs[last], run.readings[last], _LOST) & ~run.failed
 
     def _shortcoming(self, new: _Check, old: _Check) -> str:
         """Why `new` should not take the place of `old`, if there is a reason."""

@@ -21,6 +21,8 @@ from dualwire._trials.world import World
 _SIGNIFICANT = 3.0
 """The standard errors by which one controller must beat another to count as better."""
 _LEANING = 0.03
+_LOOK = 20_000_000
+"""The filter's work in one episode of the closing check, if that goes past the horizon."""
 
 
 class _Tried(NamedTuple):
@@ -97,7 +99,9 @@ class Checker:
         if regressed and (self._beats(first, last) or not np.isfinite(last).all()):
             problem = "Training diverged: it ended worse than the simple law that it started from."
             raise TrainingError(f"{problem} Try a larger effort or another seed.")
-        decisions = horizon if self.plant.finite else max(horizon, min(20 * horizon, LONGEST // 2))
+        # With a dear filter, a full look past the horizon would take longer than training did.
+        affordable = np.clip(_LOOK // self._world.features.filter.work, LONGEST // 10, LONGEST // 2)
+        decisions = horizon if self.plant.finite else max(horizon, min(20 * horizon, int(affordable)))
         run = self._run(learned, self._fresh_seed, decisions)
         totals = run.costs[:horizon].sum(axis=0)
         faults = judge(self.plant, self.simulator.survey.least_cost, run)
