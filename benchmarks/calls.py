@@ -82,6 +82,8 @@ def library(size: str, folder: Path, clock: Clock) -> None:
     clock("`report`", dw.report, controller, plant, folder / "report.html", progress=False)
     clock("`export_c`", dw.export_c, controller, folder / "c")
     clock("`export_onnx`", dw.export_onnx, controller, folder / "model.onnx")
+    clock("`shrink` to width 16", dw.shrink, controller, 16, progress=False)
+    clock("`to_control`", dw.to_control, controller)
     env, action = clock("`to_gym`", dw.to_gym, plant), np.ones(len(plant.actions))
     env.reset(seed=0)
     clock.repeated("its `step`", lambda: env.step(action))

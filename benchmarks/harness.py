@@ -47,13 +47,18 @@ def parser(doc: str, names: Iterable[str] = (), seeds: int | None = 3) -> argpar
     return made
 
 
-def timed_training(source: Any, **options: Any) -> tuple[dw.Controller, dict[str, float]]:
-    """A controller, with its seconds on the wall and of CPU, and the peak memory of this process."""
-    train, start, used = dw.train, time.perf_counter(), time.process_time()
-    controller = train(source, progress=False, **options)
+def measured[T](call: Callable[..., T], *arguments: Any, **options: Any) -> tuple[T, dict[str, float]]:
+    """A call's result, with its seconds on the wall and of CPU, and the peak memory of this process."""
+    start, used = time.perf_counter(), time.process_time()
+    found = call(*arguments, **options)
     seconds, cpu = time.perf_counter() - start, time.process_time() - used
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return controller, {"seconds": seconds, "cpu": cpu, "gigabytes": peak / 1e9}
+    return found, {"seconds": seconds, "cpu": cpu, "gigabytes": peak / 1e9}
+
+
+def timed_training(source: Any, **options: Any) -> tuple[dw.Controller, dict[str, float]]:
+    """A controller, and what it took."""
+    return measured(dw.train, source, progress=False, **options)
 
 
 def gallery_controller(results: Results, name: str, seed: int) -> tuple[dw.Controller, dict[str, float]]:
