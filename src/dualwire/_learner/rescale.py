@@ -87,4 +87,4 @@ def least_value(network: Network, scales: Scales, costs: Costs, rate: float) -> 
     total = (costs.least - _DOUBT * (costs.usual - costs.least)) * remaining
     if plant.failure_cost is not None:
         total = min(total, plant.failure_cost + min(total, 0))
-    return min(total - rate * remaining, 0) / float(scales.value) - 1
+    return float(min(total - rate * remaining, 0) / scales.value - 1)
