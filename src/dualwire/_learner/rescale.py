@@ -1,5 +1,6 @@
 """Keeping the networks' numbers near 1 while the controller improves and the beliefs it meets change."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ def least_value(network: Network, scales: Scales, costs: Costs, rate: float) -> 
     """
     plant = network.model.plant
     if plant.finite:
-        return -np.inf
+        return -math.inf
     remaining = 1 / (1 - network.discount)
     total = (costs.least - _DOUBT * (costs.usual - costs.least)) * remaining
     if plant.failure_cost is not None:
