@@ -145,7 +145,7 @@ def test_ctrl_c_keeps_the_best_so_far(monkeypatch, tmp_path, source, when):
     @contextlib.contextmanager
     def bar(_):
         def show(text, done):
-            if text.startswith("Training") and done >= when:
+            if text.startswith("Training") and (done or 0) >= when:
                 raise KeyboardInterrupt
 
         yield show
