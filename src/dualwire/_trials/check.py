@@ -20,7 +20,8 @@ from dualwire._trials.world import World
 
 _SIGNIFICANT = 3.0
 """The standard errors by which one controller must beat another to count as better."""
-_LEANING = 0.03
+_LEANING = 0.1
+"""The share of the cost by which an earlier controller must win, if the plant has setpoints."""
 _LOOK = 20_000_000
 """The filter's work in one episode of the closing check, if that goes past the horizon."""
 
@@ -76,7 +77,7 @@ class Checker:
         tried = [each.result() for each in self._trials]
         if not tried or tried[-1].stage is not self.last:
             tried.append(self._try(self.last))
-        # Rough weights can gain a little by leaning towards the next setpoint, which is a steady offset.
+        # Rough weights can gain by leaning towards the next setpoint, which is a steady offset.
         slack = _LEANING * abs(tried[-1].totals.mean() - self._least) if self.plant.setpoints else 0.0
         best = tried[choose([(each.totals, each.violations) for each in tried], self.plant.risk, slack)]
         return best.stage.learned, Training(
