@@ -7,6 +7,7 @@ what it compiles, but not what an earlier one did. The clock is the CPU time of 
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -32,13 +33,17 @@ BATCH = {"small": 100, "large": 10_000}
 EPISODES = {"small": 1000, "large": 10_000}
 
 
+def _used() -> float:
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 class Clock(dict[str, float]):
     """The CPU seconds of each call, by name."""
 
     def __call__[T](self, name: str, call: Callable[..., T], *args: Any, **options: Any) -> T:
-        start = time.process_time() + sum(os.times()[2:4])
+        start = _used()
         found = call(*args, **options)
-        self[name] = time.process_time() + sum(os.times()[2:4]) - start
+        self[name] = _used() - start
         print(name, self[name], file=sys.stderr)
         return found
 
