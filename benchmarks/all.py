@@ -3,7 +3,7 @@
     python benchmarks/all.py [SCRIPT ...]
 
 Each such table of that page stands under a comment with the command that prints it. Results are saved as they
-come, so a second run goes on where the first ended. It takes about four hours on two cores, on Linux.
+come, so a second run goes on where the first ended. It takes about five hours on two cores, on Linux.
 """
 
 import re
