@@ -8,6 +8,7 @@ It needs JAX's CUDA build. Each run has seed 0, a fresh process and no cache, so
 import os
 import timeit
 
+import jax
 import numpy as np
 from harness import heading, parser, row, timed_training
 
@@ -17,9 +18,6 @@ PLANTS = ("unknown_gain", "beacon", "heaters", "tanks", "quadrotor")
 
 
 def run(name: str, platforms: str) -> dict[str, float]:
-    os.environ["JAX_PLATFORMS"] = platforms
-    import jax
-
     jax.config.update("jax_platforms", platforms)
     if platforms == "cpu":
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])

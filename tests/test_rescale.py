@@ -11,7 +11,7 @@ from dualwire._learner.rescale import Costs, least_value
 
 def bound(costs, rate, **changes):
     """With 40 discounted decisions to come, and a unit of 10."""
-    network = SimpleNamespace(model=SimpleNamespace(plant=lag.declare(**changes)), discount=1 - 1 / 40)
+    network = SimpleNamespace(model=SimpleNamespace(plant=lag.declare(**changes)), remaining=lambda _: 40)
     return least_value(network, SimpleNamespace(value=10.0), costs, rate)
 
 

@@ -12,6 +12,7 @@ _PACE = 0.03
 """The share of a mismatch that one round removes. It is slow enough for the weights to follow."""
 _SIZE = 2.0
 _DOUBT = 0.25
+"""The share of the usual cost to go by which the value's level may be off."""
 _WIDEST = 10.0
 """How far a spread may grow beyond the pilot's. Without an end it would follow an unstable plant away."""
 
@@ -84,7 +85,7 @@ def least_value(network: Network, scales: Scales, costs: Costs, rate: float) -> 
     plant = network.model.plant
     if plant.finite:
         return -math.inf
-    remaining = 1 / (1 - network.discount)
+    remaining = network.remaining(0)
     total = (costs.least - _DOUBT * (costs.usual - costs.least)) * remaining
     if plant.failure_cost is not None:
         total = min(total, plant.failure_cost + min(total, 0))
